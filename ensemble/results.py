@@ -105,6 +105,41 @@ class Place(Record, frozen=True):
     line: int | None = None
 
 
+class Excerpt(Record):
+    file: str
+    code: str
+    """In the form of `Finding.code`."""
+
+
+class Wording(Record):
+    """A member's own words for a claim that is shown under another's."""
+
+    member: str
+    title: str
+    detail: str = ""
+    fix: str = ""
+    file: str | None = None
+    line: int | None = None
+    severity: Severity = "medium"
+    alike: bool = False
+    """It plainly says the same as the finding, so reports show only its title."""
+
+
+class Opinion(Record):
+    by: str = ""
+    ruling: Standing | None = None
+    """None where no ruling could be had; `reason` then says why."""
+    severity: Severity | None = None
+    reason: str = ""
+
+
+class Dispute(Record):
+    """The arbiter cleared what two members rate as blocking, and no other member agreed."""
+
+    arbiter: Opinion
+    second: Opinion
+
+
 class Finding(Claim):
     file: str | None = None
     line: int | None = None
@@ -123,6 +158,10 @@ class Finding(Claim):
     """Code to replace the whole of lines `line` to `end_line`."""
     part: int = 0
     """The slice of the change in which it was found."""
+    cited: list[Excerpt] = []
+    """The lines that it names besides those in `code`, for the arbiter."""
+    also_said: list[Wording] = []
+    dispute: Dispute | None = None
 
     def blocks(self, fail_on: Severity) -> bool:
         serious = SEVERITIES.index(self.severity) <= SEVERITIES.index(fail_on)
@@ -207,6 +246,8 @@ class ChangeSummary(Record):
     files: list[ChangedFile] = []
     listing: str = ""
     """The change as the members saw it, where it is small enough for the arbiter too. Left out like `patch`."""
+    messages: list[str] = []
+    """As many of the commit messages as the members saw."""
 
 
 class PartReport(Record):

@@ -46,6 +46,7 @@ def inline_comment(finding: Finding, limit: int, *, applicable: bool) -> str:
         finding.suggestion and suggestion,
         markdown.bullets([also and f"Also at: {also}", *(f"Caution: {inline(c)}" for c in words.cautions(finding))]),
         inline(words.joined([finding.standing.capitalize(), words.credit(finding), short.reason])),
+        markdown.bullets(_other_voices(finding)),
     ]
     return _within(blocks, limit)
 
@@ -63,7 +64,7 @@ def _summary(result: ReviewResult, commented: Collection[int]) -> Iterator[str]:
     yield inline(words.plan_gap(result))
     yield inline(words.joined([*words.scope(result), words.provenance(result)]))
     kept = [(index, finding) for index, finding in enumerate(result.findings) if is_kept(finding)]
-    if lines := [_line(finding) for index, finding in kept if index in commented]:
+    if lines := [_line(finding, "disputed" if finding.dispute else "") for i, finding in kept if i in commented]:
         yield f"Commented in the diff:\n\n{markdown.bullets(lines)}"
     for finding in (finding for index, finding in kept if index not in commented):
         yield "\n\n".join(filter(None, markdown.finding(_shortened(finding))))
@@ -72,21 +73,34 @@ def _summary(result: ReviewResult, commented: Collection[int]) -> Iterator[str]:
         yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
     for standing, findings in words.by_standing(result.findings).items():
         if not is_kept(findings[0]):
-            lines = [words.joined([_line(finding), inline(finding.reason[:_TITLE_CHARS])]) for finding in findings]
+            lines = [_line(finding, finding.reason) for finding in findings]
             yield folded(f"{standing.capitalize()} ({len(findings):,})", markdown.bullets(lines))
     yield markdown.bullets(map(inline, result.notes))
 
 
-def _line(finding: Finding) -> str:
+def _line(finding: Finding, remark: str) -> str:
     where = code_span(words.place(finding)) if finding.file else ""
-    return words.joined([f"**{finding.severity}**", where, inline(finding.title[:_TITLE_CHARS])])
+    texts = [inline(text[:_TITLE_CHARS]) for text in (finding.title, remark)]
+    return "\n  - ".join([words.joined([f"**{finding.severity}**", where, *texts]), *_other_voices(finding)])
+
+
+def _other_voices(finding: Finding) -> list[str]:
+    return [f"{label}: {inline(_cut(text, _PROSE_CHARS))}" for label, text in words.other_voices(finding)]
+
+
+def _cut(text: str, size: int) -> str:
+    # Only the checked suggestion may get GitHub's button, not one that a model wrote into its prose.
+    text = _SUGGESTION_FENCE.sub(r"\1 ", plain(text))
+    return f"{text[:size]}…" if len(text) > size else text
 
 
 def _shortened(finding: Finding) -> Finding:
     sizes = {"title": _TITLE_CHARS, "reason": _TITLE_CHARS} | dict.fromkeys(("detail", "fix", "quote"), _PROSE_CHARS)
-    # Only the checked suggestion may get GitHub's button, not one that a model wrote into its prose.
-    texts = {name: _SUGGESTION_FENCE.sub(r"\1 ", plain(getattr(finding, name))) for name in sizes}
-    cut = {name: f"{text[: sizes[name]]}…" if len(text) > sizes[name] else text for name, text in texts.items()}
+    cut: dict[str, object] = {name: _cut(getattr(finding, name), size) for name, size in sizes.items()}
+    cut["also_said"] = [
+        said.model_copy(update={name: _cut(getattr(said, name), sizes[name]) for name in ("title", "detail", "fix")})
+        for said in finding.also_said
+    ]
     suggestion = finding.suggestion if len(finding.suggestion) <= _PROSE_CHARS else ""
     return finding.model_copy(update={**cut, "suggestion": suggestion, "also_at": finding.also_at[:_LISTED]})
 

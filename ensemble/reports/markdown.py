@@ -67,7 +67,12 @@ def finding(found: Finding) -> Blocks:
         yield "**Suggested code:**"
         yield code_block(found.suggestion)
     also = ", ".join(code_span(words.place(other)) for other in found.also_at)
-    yield bullets([also and f"Also at: {also}", found.reason and f"Ruling: {inline(found.reason)}", *_cautions(found)])
+    ruling = found.reason and f"Ruling: {inline(found.reason)}"
+    yield bullets([also and f"Also at: {also}", ruling, *other_voices(found), *_cautions(found)])
+
+
+def other_voices(found: Finding) -> list[str]:
+    return [f"{label}: {inline(text)}" for label, text in words.other_voices(found)]
 
 
 def step(label: str, planned: Step, *, merged: bool = True) -> Blocks:

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 RUN_FACTS = ("id", "status", "verdict", "strategy", "members", "mergers", "usage", "plan_check", "notes")
+FINDING_FACTS = {"severity", "confidence", "standing", "reason", "sources", "side", "dispute", "also_said"}
 DESCRIPTION_CHARS = 1024  # GitHub's limit
 
 
@@ -70,6 +71,7 @@ def _result(name: str, finding: Finding, patches: dict[str, str]) -> Json:
         finding.fix and f"Fix: {finding.fix}",
         *words.cautions(finding),
         words.joined([finding.standing.capitalize(), words.credit(finding), finding.reason]),
+        *(f"{label}: {text}" for label, text in words.other_voices(finding)),
     ]
     result: Json = {
         "ruleId": f"ensemble/{name}",
@@ -78,7 +80,7 @@ def _result(name: str, finding: Finding, patches: dict[str, str]) -> Json:
         "locations": [_location(file, *_lines(finding, patches.get(file, "")))],
         "partialFingerprints": {"primaryLocationLineHash": name},
         "suppressions": [],
-        "properties": finding.model_dump(include={"severity", "confidence", "standing", "reason", "sources", "side"}),
+        "properties": finding.model_dump(include=FINDING_FACTS),
     }
     if finding.also_at:
         others = enumerate(finding.also_at, 1)

@@ -71,7 +71,8 @@ def finding(page: Page, found: Finding, *, with_code: bool = True) -> None:
     for number, line in enumerate(textwrap.dedent(plain(found.suggestion).expandtabs(4)).splitlines()):
         page.lines.append(page.paint(_label("" if number else "Change"), "dim") + page.paint(line, "green"))
     _paths(page, "Also at", [words.place(other) for other in found.also_at])
-    field(page, "Ruling", found.reason)
+    field(page, "Ruling", found.reason, "yellow" if found.dispute else "")
+    _other_voices(page, found)
     _cautions(page, found)
     page.gap()
 
@@ -130,6 +131,12 @@ def _brief_finding(page: Page, found: Finding) -> None:
         why = why[: room - 1] + "…" if room > 10 else ""
     page.row((title, ""), (where, "cyan"), (why, "dim"))
     page.lines[-1] = page.paint(found.severity.ljust(LABEL), "dim") + page.lines[-1]
+    _other_voices(page, found, "dim")
+
+
+def _other_voices(page: Page, found: Finding, style: str = "") -> None:
+    for label, text in words.other_voices(found):
+        field(page, label, one_line(text), style)
 
 
 def _code(page: Page, found: Finding) -> None:

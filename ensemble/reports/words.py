@@ -10,6 +10,7 @@ from ensemble.results import (
     Claim,
     Decision,
     Finding,
+    Opinion,
     Place,
     PlanResult,
     Result,
@@ -17,6 +18,7 @@ from ensemble.results import (
     Skipped,
     Source,
     Step,
+    Wording,
     is_kept,
 )
 
@@ -125,7 +127,7 @@ def held(text: str, sources: Sequence[Source]) -> str:
     return f"{text} ({who(sources)})" if sources else text
 
 
-def place(where: Finding | Place) -> str:
+def place(where: Finding | Place | Wording) -> str:
     if not where.file or not where.line:
         return where.file or ""
     end = where.end_line if isinstance(where, Finding) else None
@@ -140,6 +142,25 @@ def credit(finding: Finding) -> str:
             f"{finding.confidence} confidence" if finding.confidence else "",
         ]
     )
+
+
+def other_voices(finding: Finding) -> list[tuple[str, str]]:
+    """Labelled lines: both sides of a dispute, and the claims that were grouped under another's words."""
+    dispute = finding.dispute
+    sides = [("Arbiter", _opinion(dispute.arbiter)), ("Second", _opinion(dispute.second))] if dispute else []
+    return sides + [("Also", _wording(each)) for each in finding.also_said]
+
+
+def _opinion(opinion: Opinion) -> str:
+    ruling = ", ".join(filter(None, [opinion.ruling, opinion.severity])) or "no ruling"
+    return joined([opinion.by, ruling, opinion.reason])
+
+
+def _wording(said: Wording) -> str:
+    if said.alike:
+        return f"{said.title} ({said.member})"
+    about = ", ".join(filter(None, [said.member, said.severity, place(said)]))
+    return joined([f"{said.title} ({about})", said.detail, said.fix and f"Fix: {said.fix}"])
 
 
 def cautions(claim: Claim) -> list[str]:
