@@ -48,7 +48,7 @@ async def run_merge(
 ) -> Result:
     kind = _kind(result, request.cwd)
     arbiter, models = _cast(result, kind, request, settings, pick)
-    result.notes += trust_notices(settings)
+    result.notes = list(dict.fromkeys([*result.notes, *trust_notices(settings)]))
     of_commits = isinstance(result, ReviewResult) and result.change and result.change.head
     team = request.dismissed if of_commits else team_dismissals(project, result)
     amend = dismissing(team, request.cwd, result)
@@ -111,13 +111,18 @@ def _kind(result: Result, cwd: Path) -> Kind[Any]:
 def _merging_models(result: Result, request: Request, settings: Settings) -> tuple[Model | None, list[Model]]:
     """The arbiter, if one is set, and the models that stand behind it."""
     arbiter = choose_arbiter(settings)
-    if arbiter and not request.overrides_models and result.strategy != "council":
-        return arbiter, []
     if request.seated and not request.overrides_models:
         seats = zip(request.seated, result.members, strict=True)
         sound = [name for name, report in seats if report.status == "ok"]
-        choice = choose_named(sound or request.seated, settings, trusted=True)
+        try:
+            choice = choose_named(sound or request.seated, settings, trusted=True)
+        except UsageError:
+            if arbiter and result.strategy != "council":  # the members' keys may be gone; the arbiter can do it alone
+                return arbiter, []
+            raise
         return arbiter, with_effort(choice, request.effort).models
+    if arbiter and not request.overrides_models and result.strategy != "council":
+        return arbiter, []
     try:
         choice = choose_panel(settings)
     except UsageError:

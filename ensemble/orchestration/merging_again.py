@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
+from ensemble.merging.appraisal import appraise
 from ensemble.orchestration.merging import run_merge
 from ensemble.orchestration.recording import stored_request
 from ensemble.orchestration.request import Caller, Request
@@ -52,7 +53,9 @@ async def merge_result(
     request.dismissed, request.effort = first.dismissed, first.effort
     result = type(earlier).model_validate(earlier.model_dump(exclude=_MERGED_FIELDS))
     result.members = [report.model_copy(update={**dict(Usage()), "seconds": 0.0}) for report in result.members]
-    result.notes = [f"Merged again from the answers of run {earlier.id}."]
+    result.notes = [*earlier.notes, f"Merged again from the answers of run {earlier.id}."]
+    for problem in _lasting_problems(earlier):
+        result.degrade(problem, "incomplete")
     if pick and choose:
         raise UsageError("--pick takes one answer whole, which leaves nothing to --choose. Pass only one of them.")
     with _project_of(earlier, request.cwd) as project:
@@ -64,6 +67,15 @@ async def merge_result(
         return await run_merge(
             result, request, project, settings, caller, pick, [] if pick else _settled(earlier, choose)
         )
+
+
+def _lasting_problems(earlier: Result) -> list[str]:
+    """Why a run is incomplete where its data does not show it, as when a delegate did not run. No merge mends that."""
+    if earlier.status != "incomplete":
+        return []
+    shown = earlier.model_copy(update={"status": "complete", "problems": []}, deep=True)
+    appraise(shown)
+    return [problem for problem in earlier.problems if problem not in shown.problems]
 
 
 @contextmanager
