@@ -58,7 +58,20 @@ async def send(request: dict[str, Any]) -> Any:
     if loop not in _closers:
         _closers[loop] = _close_with_loop()
         await anext(_closers[loop])
-    return await load().acompletion(**request)
+    return await load().acompletion(**request | _unstored(request))
+
+
+def _unstored(request: dict[str, Any]) -> dict[str, Any]:
+    """The Responses API keeps each call unless told not to. Chat does not, and some of its servers reject `store`."""
+    provider, _, name = request["model"].partition("/")
+    deciding = {key: request.get(key) for key in ("tools", "reasoning_effort", "api_base")}
+    route, _ = load().main.responses_api_bridge_check(name, provider, **deciding)
+    if route.get("mode") != "responses":
+        return {}
+    row = row_of(request["model"])
+    # With nothing stored, the next turn of a tool loop must bring the reasoning itself, not only its id.
+    reasoning = {"include": ["reasoning.encrypted_content"]} if not row or row.get("supports_reasoning") else {}
+    return {"extra_body": {"store": False, **reasoning, **request.get("extra_body", {})}}
 
 
 @cache

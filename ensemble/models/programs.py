@@ -8,10 +8,16 @@ from ensemble.models.calls import Model
 
 # The prompt is untrusted, so each preset takes the program's own tools away as far as its flags allow.
 PRESETS: dict[str, tuple[str, ...]] = {
-    "cli/claude": ("claude", "--print", "--tools", "", "--strict-mcp-config", "--no-session-persistence"),
+    # Hooks and plugins come from the settings files. Not --bare, which also skips the subscription's login.
+    "cli/claude": (
+        "claude", "--print", "--tools", "", "--strict-mcp-config", "--no-session-persistence",
+        "--setting-sources", "", "--settings", '{"disableAllHooks":true}',
+    ),
+    # Apps and plugins come with the account, not the config, and act outside the sandbox.
     "cli/codex": (
         "codex", "exec", "--sandbox", "read-only", "--skip-git-repo-check", "--ephemeral", "--ignore-user-config",
-        "-c", "features.shell_tool=false", "-c", "web_search=disabled", "-",
+        "-c", "features.shell_tool=false", "-c", "web_search=disabled",
+        "-c", "features.apps=false", "-c", "features.plugins=false", "-c", "features.hooks=false", "-",
     ),
     # Not its plan mode: with no terminal, that approves its own plan and carries it out.
     "cli/gemini": (
