@@ -9,7 +9,8 @@ from ensemble.agents.registry import Registry
 from ensemble.agents.status import statuses
 from ensemble.config import Settings
 from ensemble.models.calls import Model, fitting
-from ensemble.templates import Prompts, one_line
+from ensemble.sandbox import one_line
+from ensemble.templates import Prompts
 from ensemble.workspace.grants import ACTING, READ_ONLY, Grant
 
 MAIN = Agent("Main", qualifier="ensemble:", scope="built-in", color="cyan", grant=Grant((*READ_ONLY, *ACTING)))
