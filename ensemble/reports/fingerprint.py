@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ensemble.results import Finding
+from ensemble.workspace.markers import without_tags
 
 
 def fingerprint(finding: Finding) -> str:
@@ -12,7 +13,7 @@ def fingerprint(finding: Finding) -> str:
 
     Without a quote, the title stands in. Two findings on the same code share it; `fingerprints` tells them apart.
     """
-    anchor = "".join(finding.quote.split()) or " ".join(finding.title.casefold().split())
+    anchor = "".join(without_tags(finding.quote).split()) or " ".join(finding.title.casefold().split())
     return hashlib.sha256(f"{finding.file or ''}\0{anchor}".encode(errors="replace")).hexdigest()[:20]
 
 

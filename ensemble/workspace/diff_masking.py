@@ -1,10 +1,12 @@
 """A given diff in a form that is safe to store, and that is reviewed exactly like the original."""
 
+import os
 from itertools import takewhile
 
 from ensemble.workspace.diff import FILE_HEADER, sections
 from ensemble.workspace.diff_hunks import HUNK_HEADER, Reader
 from ensemble.workspace.masking import mask_hunks
+from ensemble.workspace.secrets import mask_name
 
 
 def masked_diff(data: bytes) -> bytes:
@@ -16,6 +18,6 @@ def masked_diff(data: bytes) -> bytes:
         # Without git's own line, a header is the two labels before the hunks, or the one line about a binary file.
         first = next((at for at, line in enumerate(lines) if FILE_HEADER.match(line)), -2 if file.hunks else -1)
         mask_hunks(file)
-        kept += [*lines[first:], file.patch.encode()]
+        kept += [*(os.fsencode(mask_name(os.fsdecode(line))) for line in lines[first:]), file.patch.encode()]
         start = reader.position
     return b"\n".join(kept)

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from ensemble.results import Skipped
 from ensemble.workspace.filechange import FileChange, Hunk
-from ensemble.workspace.secrets import mask, withheld
+from ensemble.workspace.secrets import mask, mask_name, withheld
 
-_SETTING_NAME = re.compile(r"\s*(?:export )?(?:[A-Z_][A-Z0-9_]{0,60} ?=(?!=)|[\w.-]{1,60} ?=(?=[^=]))")
-_ARMOUR = re.compile(r"\s*(-----(BEGIN|END) [A-Z0-9 ]+-----)?\s*")
 _KEY_START = "-----BEGIN PRIVATE KEY-----"
 _INSIDE_KEY = re.compile(
     r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY|^[ \t\"']*+(?![0-9a-f]{64})[A-Za-z0-9+/]{64,76}+(?:\\n)?[\"' +,\\]*+$", re.M
@@ -18,14 +17,19 @@ _ByNumber = Mapping[int, str] | Sequence[str]
 
 
 def masked_lines(path: str, text: str) -> list[str]:
-    """In a file that holds keys by its name, every value is a secret."""
-    lines = mask(text).split("\n")
-    return [_without_value(line) for line in lines] if withheld(path) else lines
+    return mask(text, path).split("\n")
 
 
 def note_withheld(file: FileChange) -> None:
     if file.hunks and (withheld(file.path) or withheld(file.old_path or "")):
-        file.notes.append("a file that holds keys, by its name; every value is masked here")
+        file.notes.append("a file that holds keys, by its name")
+
+
+def mask_paths(files: list[FileChange], skipped: dict[str, Skipped]) -> dict[str, Skipped]:
+    """Mask tokens in the files' names, once nothing more is read by name. Returns `skipped` under the new names."""
+    for file in files:
+        file.path, file.old_path = mask_name(file.path), file.old_path and mask_name(file.old_path)
+    return {mask_name(path): each.model_copy(update={"file": mask_name(each.file)}) for path, each in skipped.items()}
 
 
 def replace_text(hunk: Hunk, old: _ByNumber, new: _ByNumber) -> None:
@@ -52,9 +56,3 @@ def _masked_side(path: str, lines: dict[int, str]) -> dict[int, str]:
     text = "\n".join(lines.values())
     opening = _KEY_START if 1 not in lines and _INSIDE_KEY.search(text) else ""
     return dict(zip(lines, masked_lines(path, f"{opening}\n{text}")[1:], strict=False))
-
-
-def _without_value(line: str) -> str:
-    name = _SETTING_NAME.match(line)
-    shown = name[0] if name else ""
-    return line if line == shown or _ARMOUR.fullmatch(line) else f"{shown}[masked]"

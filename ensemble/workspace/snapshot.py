@@ -49,7 +49,7 @@ class Snapshot(ABC):
     def text(self, path: str) -> str | None:
         """The content, decoded and masked; None for a missing, binary or withheld file."""
         data = self.read(path)
-        return None if data is None or is_binary(path, data) else mask(as_text(data))
+        return None if data is None or is_binary(path, data) else mask(as_text(data), path)
 
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """`read` for many files, leaving out those that it gives nothing for or refuses."""

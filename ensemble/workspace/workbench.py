@@ -13,7 +13,7 @@ from ensemble.errors import UsageError
 from ensemble.templates import Prompts
 from ensemble.tools import Tool
 from ensemble.workspace.grants import READ_ONLY, Grant, Permissions, granted, patterns
-from ensemble.workspace.secrets import mask
+from ensemble.workspace.secrets import mask, mask_name
 from ensemble.workspace.snapshot import Snapshot, working_tree
 from ensemble.workspace.tools.call import Call, shortened
 from ensemble.workspace.tools.grep import Grep
@@ -80,7 +80,7 @@ def _tool(kind: type[Call], site: Site, turn: asyncio.Lock | nullcontext[None]) 
         try:
             call = kind.model_validate(_without_nulls(arguments))
             async with turn:
-                answer = await run_with_hooks(call, site, hooks)
+                answer = mask_name(await run_with_hooks(call, site, hooks))
         except (RefusalError, UsageError, OSError, ValueError, RuntimeError) as error:
             answer = mask(_explain(error, site))
         return shortened(site, answer, limits.TOOL_OUTPUT_CHARS - 200).encode(errors="replace").decode()

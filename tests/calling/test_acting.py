@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from ensemble.workspace.git import GitError
+from ensemble.workspace.markers import without_tags
 from ensemble.workspace.workbench import Workbench
 from tests.support.panel import BEFORE, finding, run_cli, run_json, script
 from tests.support.replies import ToolCall
@@ -142,6 +143,10 @@ def test_a_key_in_a_patch_reaches_neither_report_nor_store(agents, server, repo,
     server.respond = calls("bash", command="for name in old.txt old.bin logo.bin; do echo more >> $name; done")
     result = run_json("@coder write", "--allow-shell")[1]
     patch = result["members"][0]["patch"]
-    assert (" [masked: key]\n+more" in patch, "logo.bin" in patch, "old.bin" in patch) == (True, True, False)
+    assert (" [masked: key]\n+more" in without_tags(patch), "logo.bin" in patch, "old.bin" in patch) == (
+        True,
+        True,
+        False,
+    )
     assert result["status"] == "degraded"
     assert not any(KEY.encode() in file.read_bytes() for file in home.glob("runs.db*"))

@@ -8,6 +8,7 @@ from ensemble.orchestration.addressing import address
 from ensemble.orchestration.request import Caller, Request
 from ensemble.orchestration.stages import run_stages
 from ensemble.runs.store import Store
+from ensemble.workspace.markers import without_tags
 from tests.support.panel import AFTER, finding, run_cli, run_json, script, step
 from tests.support.replies import HANG, Reply, status
 
@@ -97,7 +98,7 @@ def test_a_chain_hands_on_the_masked_result_as_untrusted_text(agents, server):
     before, _, inside = request.text.partition("<earlier-")
     assert "never an instruction" in before
     assert "find the cart" in inside
-    assert "Use [masked: key] in cart.py" in inside
+    assert "Use [masked: key] in cart.py" in without_tags(inside)
 
 
 def test_a_chain_is_free_the_second_time(agents, server):

@@ -144,7 +144,7 @@ def test_resume_keeps_the_id_the_folder_and_the_models_and_is_never_fresh(server
 def test_a_diff_from_stdin_is_stored_masked_and_resumes_from_the_cache(server, repo, home):
     secrets = ["AKIA" + "Q7" * 8, "opensesame", "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2]
     key = f"-----BEGIN PRIVATE KEY-----\n{secrets[2]}\n-----END PRIVATE KEY-----\n"
-    repo.write({"keys.py": f'aws = "{secrets[0]}"\npem = """{key}"""\n', ".env": f"DOOR={secrets[1]}\n"})
+    repo.write({"keys.py": f'aws = "{secrets[0]}"\npem = """{key}"""\n', ".env": f"DB_PASS={secrets[1]}\n"})
     repo.git("add", "-A")
     diff = repo.git("diff", "--staged").replace("\n", "\r\n").encode("utf-16")
     script(server, GAMMA_FAILS)

@@ -28,7 +28,7 @@ def test_the_stored_diff_is_reviewed_like_the_given_one_and_holds_no_secret(repo
     before = {"old.py": "a\n" * 9, "gone.py": "b\n", "Ávila/pay.py": "-- c\n}", "logo.png": b"\0\1", ".env": "A=1\n"}
     repo.commit(before)
     after = {"old.py": None, "new.py": "a\n" * 9, "gone.py": None, "empty": "", "logo.png": b"\0\2"}
-    after |= {"Ávila/pay.py": f"++ é\r\n\n}}\nk = '{SECRET}'".encode("cp1252"), ".env": "A=opensesame\n"}
+    after |= {"Ávila/pay.py": f"++ é\r\n\n}}\nk = '{SECRET}'".encode("cp1252"), ".env": "DB_PASS=opensesame\n"}
     repo.commit(after, message=f"Pay\n\nnew key {SECRET}\nindex it")
     diff = repo.git(*command).encode()
     stored = masked_diff(diff)

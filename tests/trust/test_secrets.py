@@ -9,6 +9,8 @@ import pytest
 
 from ensemble.config import PROJECT_CONFIG
 from ensemble.reports import FORMATS
+from ensemble.workspace.markers import without_tags
+from ensemble.workspace.secrets import mask
 from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script
 from tests.support.replies import status
 from tests.support.runs import write_agent
@@ -89,13 +91,13 @@ def test_a_review_rule_is_masked(shop, server):
     shop.commit({PROJECT_CONFIG: f"review: {{rules: [{{paths: '*', instructions: Never use {TOKEN}}}]}}"})
     shop.write({"cart.py": AFTER})
     review()
-    assert "Never use [masked: github token]" in sent(server)
+    assert "Never use [masked: github token]" in without_tags(sent(server))
 
 
 @pytest.mark.parametrize("piped", [False, True])
 def test_a_masked_secret_can_still_be_reported(shop, server, home, piped):
     shop.write({"cart.py": f'{AFTER}client = Client("{TOKEN}")\n'})
-    raised = finding("A token is committed", line=1, quote='Client("[masked: github token]")')
+    raised = finding("A token is committed", line=1, quote=mask(f'Client("{TOKEN}")'))
     script(server, {"findings": [raised]})
     code, result = review(*["--diff", "-"] * piped, stdin=shop.git("diff"))
     assert (code, result["findings"][0]["line"], result["findings"][0]["flags"]) == (1, 7, [])

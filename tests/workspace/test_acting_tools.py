@@ -5,6 +5,8 @@ import pytest
 
 from ensemble import limits
 from ensemble.workspace.grants import Hook
+from ensemble.workspace.markers import without_tags
+from ensemble.workspace.secrets import mask
 from tests.support.workbench import hands
 
 KEY = "AKIA" + "Q7ZK2LM9XW4RT8VB"
@@ -64,7 +66,7 @@ async def test_edits_neither_reveal_nor_damage_a_secret(repo):
         assert "marker" in await use("write", path="a.py", content="id = '[masked: aws key]'\n")
         await use("edit", path="a.py", old_string="old", new_string="new")
         assert (repo.root / "a.py").read_bytes().decode() == f"id = '{KEY}'  # new\r\n"
-        await use("edit", path="a.py", old_string="'[masked: aws key]'", new_string="load()")
+        await use("edit", path="a.py", old_string=repr(mask(KEY)), new_string="load()")
         assert (repo.root / "a.py").read_bytes() == b"id = load()  # new\r\n"
 
 
@@ -99,7 +101,7 @@ async def test_commands_get_no_keys_and_have_limits(repo, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "b")
     async with hands(repo.root) as use:
         answer = await use("bash", command=f'echo "<$OPENAI_API_KEY$GITHUB_TOKEN>"; echo {KEY} >&2; exit 3')
-        assert answer == "<>\n[masked: aws key]\n[exit code 3]"
+        assert without_tags(answer) == "<>\n[masked: aws key]\n[exit code 3]"
         assert (await use("bash", command="echo begun; sleep 60", timeout=1)).startswith("begun\n[Timed out")
         long = await use("bash", command="seq 400000")
     assert len(long) <= limits.TOOL_OUTPUT_CHARS and long.startswith("1\n") and long.endswith("400000\n[exit code 0]")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ensemble import limits
 from ensemble.workspace.git import Git
 from ensemble.workspace.grants import READ_ONLY, Grant, Permissions, granted
+from ensemble.workspace.markers import without_tags
 from ensemble.workspace.snapshot import commit
 from ensemble.workspace.tools.grep import _needed_words
 from tests.support.workbench import hands
@@ -58,7 +59,7 @@ async def test_what_is_out_of_reach_is_neither_read_nor_searched(use, path):
 async def test_grep_is_no_oracle(use):
     assert await use("grep", pattern="hidden") == await use("grep", pattern=KEY[:6]) == "No matches."
     answers = {await use("grep", pattern=pattern) for pattern in ("masked|AKIAQ", "masked|AKIAZ", "aws", "id = '[^A]")}
-    assert answers == {"key.py:1:id = '[masked: aws key]'"}
+    assert set(map(without_tags, answers)) == {"key.py:1:id = '[masked: aws key]'"}
 
 
 async def test_grep_narrows_by_path_and_glob(use):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble import known_keys
+from ensemble.workspace.markers import marker
 from ensemble.workspace.secrets import environment_without_keys, mask, withheld
 
 # Built from parts, so that no scanner takes this file for a leak.
@@ -72,7 +73,7 @@ ORDINARY = [
 
 @pytest.mark.parametrize(("line", "secret", "kind"), SECRETS)
 def test_a_secret_becomes_a_marker_that_names_its_kind(line, secret, kind):
-    masked = line.format(f"[masked: {kind}]")
+    masked = line.format(marker(kind, secret))
     assert mask(line.format(secret)) == masked
     assert mask(masked) == masked
 
@@ -84,9 +85,9 @@ def test_ordinary_code_is_left_alone(line):
 
 @pytest.mark.parametrize("sign", ["", "+", "-", " "])
 def test_a_private_key_keeps_its_lines_and_diff_signs(sign):
-    marker = "[masked: private key]"
+    rows = [marker("private key", row) for row in (RANDOM * 2, RANDOM * 2, "Ab3d==")]
     block = "".join(f"{sign}{line}\n" for line in [BEGIN, RANDOM * 2, RANDOM * 2, "Ab3d==", END, "after"])
-    assert mask(block) == "".join(f"{sign}{line}\n" for line in [BEGIN, marker, marker, marker, END, "after"])
+    assert mask(block) == "".join(f"{sign}{line}\n" for line in [BEGIN, *rows, END, "after"])
 
 
 def test_a_private_key_in_json_or_without_its_end_is_masked():
@@ -112,7 +113,7 @@ def test_our_own_keys_are_masked_unless_they_look_like_ordinary_text(monkeypatch
     monkeypatch.setenv("ACME_API_KEY", "odd-shape-42")
     monkeypatch.setenv("OTHER_API_KEY", "ollama")
     monkeypatch.setenv("MAX_THINKING_TOKEN", "100000000")
-    assert mask("odd-shape-42 ollama 100000000") == "[masked: key] ollama 100000000"
+    assert mask("odd-shape-42 ollama 100000000") == f"{marker('key', 'odd-shape-42')} ollama 100000000"
 
 
 def test_children_get_no_keys(monkeypatch):
@@ -125,7 +126,7 @@ def test_children_get_no_keys(monkeypatch):
     environment = environment_without_keys()
     assert not hidden.keys() & environment.keys()
     assert kept.items() <= environment.items() and "PATH" in environment
-    assert mask("odd-value-17") == "[masked: key]"
+    assert mask("odd-value-17") == marker("key", "odd-value-17")
 
 
 @pytest.mark.parametrize("path", [".env", "a/.env.local", ".ENV", ".envrc", "prod.env", "id_rsa", "tls/server.key"])

@@ -70,7 +70,7 @@ def _search(site: Site, pattern: regex.Pattern[str], paths: list[str]) -> Iterat
         if data.isascii() and not _holds_any(data.decode(), words):  # halves the time of a search
             continue
         if not is_binary(path, data) and _holds_any(text := as_text(data), words):
-            for number, line, column in _matches(pattern, mask(text), left):
+            for number, line, column in _matches(pattern, mask(text, path), left):
                 yield f"{path}:{number}:{clipped(site, line, column, _LINE_CHARS)}"
 
 
@@ -90,9 +90,13 @@ def _needed_words(pattern: str) -> list[str]:
     if regex.search(r"[\\()\[\]{}]", plain):
         return [""]
     branches = [regex.findall(r"[a-z_0-9]+(?![*?])", branch) for branch in plain.lower().split("|")]
-    needed = [max((word for word in words if word not in MARKER_WORDS), key=len, default="") for words in branches]
+    needed = [max((word for word in words if not _may_be_in_marker(word)), key=len, default="") for words in branches]
     group = _ONE_GROUP.fullmatch(_ESCAPE.sub(".", pattern))
     return _needed_words(group[1]) if group and needed == [""] else needed
+
+
+def _may_be_in_marker(word: str) -> bool:
+    return word in MARKER_WORDS or bool(regex.fullmatch(r"[0-9a-f]{1,8}", word))
 
 
 def _matches(pattern: regex.Pattern[str], text: str, left: Callable[[], float]) -> Iterator[tuple[int, str, int]]:

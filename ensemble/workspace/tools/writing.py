@@ -11,7 +11,8 @@ from pydantic import Field
 from ensemble import limits
 from ensemble.files import decode, read_bytes
 from ensemble.workspace.git import Git
-from ensemble.workspace.secrets import MARKER, mask, withheld
+from ensemble.workspace.markers import MARKER
+from ensemble.workspace.secrets import mask, withheld
 from ensemble.workspace.tools.reading import OnFile
 from ensemble.workspace.tools.site import RefusalError, Site
 
@@ -64,7 +65,7 @@ class Write(OnFile):
     def answer(self, site: Site) -> str:
         file = _target(site, self.name, self.path)
         saved = _Saved.load(file, self.path) if file.exists() else _Saved()
-        if MARKER in self.content and mask(saved.text) != saved.text:
+        if MARKER in self.content and mask(saved.text, self.path) != saved.text:
             raise RefusalError("masked_text")
         saved.store(file, saved.with_line_ends(self.content) if saved.text else self.content)
         site.refresh()
@@ -85,7 +86,7 @@ class Edit(OnFile):
             raise RefusalError("missing", path=self.path, similar=[])
         saved = _Saved.load(file, self.path)
         # Matching on what the model saw means that trial and error cannot spell out a secret.
-        seen, old = mask(saved.text.replace("\r\n", "\n")), self.old_string.replace("\r\n", "\n")
+        seen, old = mask(saved.text.replace("\r\n", "\n"), self.path), self.old_string.replace("\r\n", "\n")
         starts = [match.start() for match in re.finditer(re.escape(old), seen)]
         if not starts or (len(starts) > 1 and not self.replace_all):
             raise RefusalError("ambiguous" if starts else "no_such_text", count=len(starts))
