@@ -50,10 +50,10 @@ async def run(job: Job, merger: Merger, dispatcher: Dispatcher) -> Result:
 
     merges = await together(starmap(run_part, enumerate(job.questions)))
     result.answers = join_parts([docket for docket, _ in merges], [seat.name for seat in job.members])
-    return merger.finish(merges)
+    return await merger.finish(merges)
 
 
 async def merge(result: Result, merger: Merger, seats: Sequence[Seat]) -> Result:
     """Merge the answers that a result already holds; `seats` may arbitrate."""
     parts = split_parts(result)
-    return merger.finish(await together(merger.merge(answers, seats) for answers in parts))
+    return await merger.finish(await together(merger.merge(answers, seats) for answers in parts))

@@ -24,18 +24,19 @@ def system_prompt(agent: Agent, project: Project, prompts: Prompts, *, task: str
         host=agent.output == "text" and not (agent.replaces_host and agent.prompt),
         body=mask(agent.prompt),
         skills=_bounded(skills, limits.SKILLS_CHARS),
-        rules=_bounded(_rules(project), limits.RULES_CHARS) if agent.rules else [],
+        rules=project_rules(project) if agent.rules else [],
         manual=manual_for(task) if agent.manual else [],
     )
 
 
-def _rules(project: Project) -> dict[str, str]:
+def project_rules(project: Project) -> list[tuple[str, str]]:
+    """The name and the text of each rule file, such as AGENTS.md."""
     rules: dict[str, str] = {}
     for name in _RULE_FILES:
         text = _POINTER.sub("", decode(project.files.read(name) or b"")).strip()
         if text and not any(text in earlier for earlier in rules.values()):
             rules = {other: earlier for other, earlier in rules.items() if earlier not in text} | {name: text}
-    return rules
+    return _bounded(rules, limits.RULES_CHARS)
 
 
 def _bounded(texts: dict[str, str], room: int) -> list[tuple[str, str]]:

@@ -4,20 +4,39 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ensemble.dispatch import Dispatcher, Seat, together
+from ensemble.config import PathRule
+from ensemble.dispatch import Dispatcher, Equip, Seat, together
 from ensemble.errors import EnsembleError
 from ensemble.member import Question
 from ensemble.merging.docket import Docket
 from ensemble.merging.kinds import Kind
 from ensemble.merging.outcome import Conflict, Merged
 from ensemble.merging.rulings import Ruling
-from ensemble.results import BaseResult
+from ensemble.results import BaseResult, Finding
 from ensemble.schemas import S
+from ensemble.workspace.patterns import strict_spec
 from ensemble.workspace.secrets import mask
 
 
 class NoArbiterError(EnsembleError):
     """Every model that could rule has failed; the engine falls back to `vote`."""
+
+
+@dataclass(frozen=True)
+class ArbiterContext:
+    """What the arbiter of a review gets from the project."""
+
+    conventions: Sequence[tuple[str, str]] = ()
+    """The name and the text of each rule file."""
+    path_rules: Sequence[PathRule] = ()
+    equip: Equip | None = None
+    """Gives tools that only read."""
+
+    def rules_for(self, docket: Docket) -> list[PathRule]:
+        """Those for the findings' files. Any may bear on a finding that names no file."""
+        files = {claim.file for claim in docket.claims.values() if isinstance(claim, Finding)}
+        specs = [(strict_spec(rule.paths, "review.rules"), rule) for rule in self.path_rules]
+        return [rule for spec, rule in specs if any(not file or spec.match_file(file) for file in files)]
 
 
 @dataclass
@@ -33,10 +52,12 @@ class Hearing:
     """The member whose whole answer the user chose."""
     settled: list[Conflict] = field(default_factory=list)
     """Decisions that the user made."""
+    context: ArbiterContext = field(default_factory=ArbiterContext)
+    ruled_by: list[Seat] = field(default_factory=list)
+    """The arbiters that have answered."""
 
     async def rule(self, how: str, **values: object) -> Merged:
-        """The arbiter's answer to the kind's "judge" or "synthesis" prompt."""
-
+        """The arbiter's answer to one of the kind's prompts, such as "judge" or "synthesis"."""
         template, schema = f"{self.kind.name}/{how}", self.kind.rulings[how]
         return (await self.ask(template, schema, self._check_ruling, **values)).merged()
 
@@ -44,8 +65,9 @@ class Hearing:
         """The answer of the first arbiter that gives a usable one."""
         question = self._question(template, schema, check, values)
         for seat in self.arbiters:
-            reading = await self.dispatcher.ask(seat, question)
+            reading = await self.dispatcher.ask(seat, question, self.context.equip)
             if reading and not reading.doubt:
+                self.ruled_by.append(seat)
                 return reading.value
         raise NoArbiterError
 
@@ -72,10 +94,15 @@ class Hearing:
             "docket": self.docket,
             "settled": self.settled,
             "ranking": [],
+            "conventions": self.context.conventions,
+            "rules": self.context.rules_for(self.docket),
             **self.kind.prompt_values(self.result, self.docket),
             **values,
         }
         render = self.dispatcher.prompts.render
         # Answers that were made elsewhere have not been masked yet.
         material = mask(render("merge/material", **shown))
-        return Question(render(template, **shown), material, schema, check=check, ids=tuple(self.docket.claims))
+        # As for the members, another commit is no reason to pay again.
+        identity = mask(render("merge/material", **shown | {"messages": []})) if shown.get("messages") else None
+        system, ids = render(template, **shown), tuple(self.docket.claims)
+        return Question(system, material, schema, identity, check=check, ids=ids)

@@ -1,5 +1,6 @@
 """The members' claims as an arbiter sees them: anonymous, and in an order fixed by their content."""
 
+import copy
 import hashlib
 from collections.abc import Iterable, Sequence
 from string import ascii_uppercase
@@ -28,6 +29,12 @@ class Docket:
             if not claim.malformed and claim.standing not in ("minor", "dismissed")
         }
         """Those to rule on, by id. A file made elsewhere may have set some of its own aside already."""
+
+    def only(self, ids: Iterable[str]) -> "Docket":
+        """For a ruling on some of the claims, which keep their ids."""
+        narrowed = copy.copy(self)
+        narrowed.claims = {claim_id: self.claims[claim_id] for claim_id in ids}
+        return narrowed
 
     def ids_of(self, letter: str) -> list[str]:
         return [claim_id for claim_id in self.claims if claim_id.rstrip("0123456789") == letter]

@@ -13,7 +13,7 @@ from ensemble.merging.linking import link
 from ensemble.merging.places import file_name
 from ensemble.merging.similarity import Texts
 from ensemble.merging.statements import Statement, Work
-from ensemble.results import Claim, Finding, Step
+from ensemble.results import Claim, Finding, Place, Step
 
 SAME_BUG = 0.22
 SAME_BUG_AGAIN = 0.29
@@ -21,6 +21,7 @@ SAME_BUG_AGAIN = 0.29
 SAME_CAUSE = 0.5
 SAME_WORK = 0.25
 SAME_STATEMENT = 0.75
+SAME_PLACE_LINES = 5
 
 Groups = list[list[int]]
 
@@ -54,6 +55,10 @@ def match_findings(earlier: Sequence[Finding], current: Sequence[Finding]) -> di
 def same_finding(a: Finding, b: Finding) -> bool:
     """For lists use `match_findings`, in which a better match rules out a worse one."""
     return bool(match_findings([a], [b]))
+
+
+def same_place(a: Finding | Place, b: Finding | Place) -> bool:
+    return a.file == b.file and (not a.line or not b.line or abs(a.line - b.line) <= SAME_PLACE_LINES)
 
 
 def group_steps(steps: Sequence[Step]) -> Groups:

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ensemble.dispatch import Dispatcher, Seat, seat_members
+from ensemble.dispatch import Dispatcher, Seat, seat_members, together
 from ensemble.errors import EnsembleError
 from ensemble.merging.accounting import account
 from ensemble.merging.appraisal import appraise
-from ensemble.merging.arbiter import Hearing, NoArbiterError
+from ensemble.merging.arbiter import ArbiterContext, Hearing, NoArbiterError
 from ensemble.merging.docket import Docket
 from ensemble.merging.kinds import Kind, PartMerge
 from ensemble.merging.outcome import Conflict, Merged
+from ensemble.merging.second_opinion import second_opinion
 from ensemble.merging.strategies import find_strategy, vote
+from ensemble.merging.wordings import add_wordings
 from ensemble.models.calls import Model
-from ensemble.results import Answer, Decision, Result, Usage
+from ensemble.results import Answer, Decision, Result, ReviewResult, Usage
 from ensemble.workspace.secrets import mask
 
 
@@ -30,6 +32,8 @@ class Merger:
     settled: Sequence[Decision] = ()
     amend: Callable[[], None] = lambda: None
     """Has the last word on the assembled result, before its status is appraised."""
+    context: ArbiterContext = field(default_factory=ArbiterContext)
+    _hearings: dict[Docket, Hearing] = field(default_factory=dict)
     _seats: dict[tuple[str, int], Seat] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -42,21 +46,43 @@ class Merger:
         first = [self._merge_seat(seat) for seat in seat_members([self.arbiter] if self.arbiter else [])]
         voters = [self._merge_seat(seat) for seat in members]
         arbiters = {id(seat): seat for seat in [*first, *(self._merge_seat(replace(s, number=1)) for s in members)]}
-        hearing = Hearing(
-            self.kind, self.result, docket, self.dispatcher, list(arbiters.values()), voters, self.picked, settled
+        hearing = self._hearings[docket] = Hearing(
+            self.kind,
+            self.result,
+            docket,
+            self.dispatcher,
+            arbiters=list(arbiters.values()),
+            voters=voters,
+            picked=self.picked,
+            settled=settled,
+            context=self.context,
         )
         return docket, await self._decide(hearing)
 
-    def finish(self, merges: Sequence[PartMerge]) -> Result:
+    async def finish(self, merges: Sequence[PartMerge]) -> Result:
         result = self.result
         result.notes = list(dict.fromkeys([*result.notes, *(note for _, merged in merges for note in merged.notes)]))
+        self._assemble(merges)
+        if isinstance(result, ReviewResult):
+            await self._guard_gate(result, merges)
+            add_wordings(result)
         result.mergers = [seat.report for seat in self._seats.values() if seat.answered or seat.report.error]
         result.usage = Usage.total([*result.members, *result.mergers])
-        self.kind.assemble(result, merges)
-        self.amend()
         appraise(result)
         result.seconds = self.dispatcher.elapsed
         return result
+
+    def _assemble(self, merges: Sequence[PartMerge]) -> None:
+        self.kind.assemble(self.result, merges)
+        self.amend()
+
+    async def _guard_gate(self, result: ReviewResult, merges: Sequence[PartMerge]) -> None:
+        """Last of all, as only the whole result, less the user's dismissals, shows whether the gate would open."""
+        if any(finding.blocks(result.fail_on) for finding in result.findings):
+            return
+        opinions = (second_opinion(self._hearings[docket], merged, result.fail_on) for docket, merged in merges)
+        if any(await together(opinions)):
+            self._assemble(merges)
 
     async def _decide(self, hearing: Hearing) -> Merged:
         accounted = partial(account, docket=hearing.docket, splits=self.kind.splits, settled=hearing.settled)

@@ -18,6 +18,7 @@ from ensemble.merging.merger import Merger
 from ensemble.merging.strategies import find_strategy
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.models.panels import choose_named, choose_panel
+from ensemble.orchestration.arbiter_context import merge_context
 from ensemble.orchestration.dismissals import dismissing, team_dismissals
 from ensemble.orchestration.recording import open_store, recorded
 from ensemble.orchestration.request import Caller, Request
@@ -59,8 +60,9 @@ async def run_merge(
 
     async def work(dispatcher: Dispatcher) -> Result:
         dispatcher.emit(Started(caller.run_id, result.agent, None, [], len(result.parts)))
-        merger = Merger(kind, result, dispatcher, arbiter, pick, settled, amend)
-        return await engine.merge(result, merger, seat_members(models or everyone))
+        with merge_context(result, request, project, settings) as context:
+            merger = Merger(kind, result, dispatcher, arbiter, pick, settled, amend, context)
+            return await engine.merge(result, merger, seat_members(models or everyone))
 
     with closing(open_store(caller)) as store:
         cache = Cache(store, fresh=request.fresh)
@@ -121,7 +123,7 @@ def _merging_models(result: Result, request: Request, settings: Settings) -> tup
                 return arbiter, []
             raise
         return arbiter, with_effort(choice, request.effort).models
-    if arbiter and not request.overrides_models and result.strategy != "council":
+    if arbiter and not (settings.models or settings.panel) and result.strategy != "council":
         return arbiter, []
     try:
         choice = choose_panel(settings)

@@ -50,7 +50,14 @@ async def run(request: Request, caller: Caller, run_job: Engine = engine.run) ->
         async def work(dispatcher: Dispatcher) -> Result:
             names, parts = [seat.name for seat in job.members], len(job.assignment.parts)
             dispatcher.emit(Started(caller.run_id, setup.agent.name, setup.agent.color, names, parts))
-            merger = Merger(job.assignment.kind, job.assignment.result, dispatcher, setup.arbiter, amend=amend)
+            merger = Merger(
+                job.assignment.kind,
+                job.assignment.result,
+                dispatcher,
+                setup.arbiter,
+                amend=amend,
+                context=setup.arbiter_context,
+            )
             result = await run_job(job, merger, dispatcher)
             if setup.pull and request.post:
                 dispatcher.emit(Notice(f"Posting to {setup.pull.pull.url}"))

@@ -23,10 +23,12 @@ from ensemble.kinds.plan.grounding import KnownFiles
 from ensemble.kinds.plan.kind import PlanKind
 from ensemble.kinds.review.assignment import ReviewAssignment
 from ensemble.kinds.text import TextAssignment
+from ensemble.merging.arbiter import ArbiterContext
 from ensemble.merging.kinds import Assignment
 from ensemble.merging.strategies import find_strategy
 from ensemble.models.calls import Message, Model, estimate_tokens, fitting
 from ensemble.models.panels import Choice, choose_named
+from ensemble.orchestration.arbiter_context import review_context
 from ensemble.orchestration.loosening import loosening_notes
 from ensemble.orchestration.request import Request
 from ensemble.project import Project
@@ -49,6 +51,7 @@ class Setup:
     prompts: Prompts
     job: Job
     arbiter: Model | None
+    arbiter_context: ArbiterContext
     scope: str
     """Tells apart the answers of runs that could see different files."""
     notices: list[str]
@@ -167,7 +170,10 @@ def _set_up(
     place = "" if change else str(project.root)
     scope = repr([place, folder, granted(agent.grant, request.permissions), settings.max_turns])
     notices = [f"Reviewing {change.description}."] if change else []
-    return Setup(agent, project, settings, prompts, job, choose_arbiter(settings), scope, notices + result.notes)
+    context = review_context(agent, project, settings, snapshot, folder) if change else ArbiterContext()
+    return Setup(
+        agent, project, settings, prompts, job, choose_arbiter(settings), context, scope, notices + result.notes
+    )
 
 
 def _task_assignment(

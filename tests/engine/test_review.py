@@ -121,7 +121,11 @@ def test_the_quorum(server, lost, code, state):
 def test_the_next_member_takes_over_the_merge_and_then_vote(server):
     script(server, FOUND, lambda request: status(400) if request.model == "alpha" else ruling("minor")(request))
     code, result = run_json("review", *SEATS)
-    assert (code, result["status"], [seat["status"] for seat in result["mergers"]]) == (0, "degraded", ["failed", "ok"])
+    assert (code, result["status"], [seat["status"] for seat in result["mergers"][:2]]) == (
+        0,
+        "degraded",
+        ["failed", "ok"],
+    )
 
     script(server, FOUND, status(400))
     code, result = run_json("review", *SEATS, "--fresh")

@@ -65,6 +65,7 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
 
         narrowest = min(models, key=lambda model: model.context_window - model.max_output_tokens)
         self._context_tokens = min(narrowest.context_window // 8, 8_000)
+        self._messages = fitting(change.messages, self._context_tokens // 4)
         self._slices = slice_change(self._files, self._slice_tokens(narrowest, system))
         self._headlines = [headline(file) for file in change.files]
         self.parts = [self._part(files) for files in self._slices]
@@ -101,10 +102,9 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         return min(room, CAREFUL_TOKENS)
 
     def _part(self, files: list[FileChange]) -> Part:
-        messages = fitting(self._change.messages, self._context_tokens // 4)
         whole = len(files) == len(self._change.files) and len(self._slices) == 1
         others = [] if whole else fitting(self._headlines, self._context_tokens * 3 // 4)
-        prompt = self._render(files, messages, others, 0 if whole else len(self._headlines) - len(others))
+        prompt = self._render(files, self._messages, others, 0 if whole else len(self._headlines) - len(others))
         if listing(files).strip() not in prompt:
             raise UsageError(
                 "The prompt review/member.j2 leaves out the change. Put all of {{ code }} in your override."
@@ -136,7 +136,12 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         code = listing(self._files) if len(self._slices) == 1 else ""
         small = code if estimate_tokens(code) <= _ARBITER_TOKENS else ""
         return ChangeSummary(
-            description=change.description, base=change.base, head=change.head, files=files, listing=small
+            description=change.description,
+            base=change.base,
+            head=change.head,
+            files=files,
+            listing=small,
+            messages=self._messages,
         )
 
 

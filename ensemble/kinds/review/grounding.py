@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ensemble.errors import UsageError
 from ensemble.kinds.review.listing import numbered
-from ensemble.results import Finding
+from ensemble.results import Excerpt, Finding
 from ensemble.workspace.filechange import FileChange, Line
 from ensemble.workspace.snapshot import Snapshot
 
@@ -19,6 +19,8 @@ UNTOUCHED = "The change did not touch the quoted lines."
 _CONTEXT_LINES = 10
 _SHOWN_CHARS = 400
 _DISTINCTIVE_CHARS = 12
+_CITED_PLACES = 3
+_PLACE = re.compile(r"(?<![\w./-])([\w./-]+):(\d{1,7})\b")
 _COPIED_PREFIX = re.compile(r"^\s*(\d+[:|\t]|\d+ [ +-]?|[+-])")
 _ELISION = {"...", "…", "#...", "//...", "```"}
 
@@ -65,9 +67,13 @@ class Grounds:
     """For a file outside the change: citing it must not bring out what the member could not read."""
 
     def check(self, finding: Finding) -> None:
+        self._locate(finding)
+        finding.cited = self._cited(finding)
+
+    def _locate(self, finding: Finding) -> None:
         finding.file = self._real_path(finding.file or "") or None
         if not finding.quote.strip():
-            finding.flags, finding.suggestion, finding.code = [NO_QUOTE], "", self._code_at(finding)
+            finding.flags, finding.suggestion, finding.code = [NO_QUOTE], "", self._code_at(finding.file, finding.line)
             return
         wordings = list(_wordings(finding.quote))
         whole = self._find(wordings, finding)
@@ -85,13 +91,22 @@ class Grounds:
     def has_file(self, path: str | None) -> bool:
         return self._text(path or "") is not None
 
-    def _code_at(self, finding: Finding) -> str:
+    def _cited(self, finding: Finding) -> list[Excerpt]:
+        """The code at its own line if the quote matched nothing, at its other places, and at each `path:line`."""
+        places = [] if finding.code else [(finding.file or "", finding.line)]
+        places += [(place.file, place.line) for place in finding.also_at]
+        places += [(path, int(line)) for path, line in _PLACE.findall(finding.detail)]
+        real = [(self._real_path(path), line) for path, line in list(dict.fromkeys(places))[:_CITED_PLACES]]
+        return [Excerpt(file=path, code=code) for path, line in real if (code := self._code_at(path, line))]
+
+    def _code_at(self, file: str | None, number: int | None) -> str:
         matches = (
             _Match(path, lines, [index])
-            for places in self._places(finding.file)
+            for places in self._places(file)
             for path, lines in places
+            if path == file
             for index, line in enumerate(lines)
-            if path == finding.file and finding.line and line.new == finding.line
+            if number and line.new == number
         )
         return next((match.excerpt for match in matches), "")
 

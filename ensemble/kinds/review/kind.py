@@ -6,18 +6,28 @@ from typing import Any, get_args
 
 from ensemble.kinds.review.schemas import ReviewJudgement, ReviewSynthesis
 from ensemble.merging.docket import Docket
-from ensemble.merging.grouping import group_findings, group_texts, repeated_findings
+from ensemble.merging.grouping import group_findings, group_texts, repeated_findings, same_place
 from ensemble.merging.kinds import Kind, PartMerge
-from ensemble.results import SEVERITIES, STANDINGS, Answer, Claim, Finding, Place, PlanCheck, ReviewResult, StepCheck
+from ensemble.results import (
+    SEVERITIES,
+    STANDINGS,
+    Answer,
+    Claim,
+    Excerpt,
+    Finding,
+    Place,
+    PlanCheck,
+    ReviewResult,
+    StepCheck,
+)
 
-_SAME_PLACE_LINES = 5
 _STATES = get_args(StepCheck.model_fields["state"].annotation)
 
 
 class ReviewKind(Kind[ReviewResult]):
     name = "review"
     default_strategy = "judge"
-    rulings = {"judge": ReviewJudgement, "synthesis": ReviewSynthesis}
+    rulings = {"judge": ReviewJudgement, "synthesis": ReviewSynthesis, "second_opinion": ReviewJudgement}
     unpicked = "unconfirmed"  # only a ruling clears a finding
     checks_lone_answer = True
 
@@ -26,10 +36,11 @@ class ReviewKind(Kind[ReviewResult]):
 
     def prompt_values(self, result: ReviewResult, docket: Docket) -> dict[str, Any]:
         findings = {claim_id: claim for claim_id, claim in docket.claims.items() if isinstance(claim, Finding)}
-        change = result.change.listing if result.change else ""
-        excerpts = [f for f in findings.values() if f.code and f.code not in change]
+        change, messages = (result.change.listing, result.change.messages) if result.change else ("", [])
         by_place = sorted(findings.items(), key=lambda pair: (pair[1].file or "", pair[1].line or 0))
-        return {"findings": by_place, "change": change, "excerpts": _without_overlap(excerpts)}
+        cited = [each for _, f in by_place for each in [Excerpt(file=f.file or "", code=f.code), *f.cited]]
+        excerpts = _without_overlap([each for each in cited if each.code not in change])
+        return {"findings": by_place, "change": change, "excerpts": excerpts, "messages": messages}
 
     def assemble(self, result: ReviewResult, merges: Sequence[PartMerge]) -> None:
         findings = [
@@ -68,7 +79,7 @@ def _combined(findings: Sequence[Finding]) -> Finding:
     for finding in findings:
         trusted = finding.file and (finding.code or not located.code)
         own = [Place(file=finding.file or "", line=finding.line)] if trusted else []
-        places += [new for new in [*own, *finding.also_at] if not any(_same_place(new, place) for place in places)]
+        places += [new for new in [*own, *finding.also_at] if not any(same_place(new, place) for place in places)]
     return located.model_copy(
         update={
             **first.model_dump(include={"title", "detail", "fix", "confidence", "standing", "reason"}),
@@ -79,27 +90,23 @@ def _combined(findings: Sequence[Finding]) -> Finding:
     )
 
 
-def _same_place(a: Place, b: Place) -> bool:
-    return a.file == b.file and (not a.line or not b.line or abs(a.line - b.line) <= _SAME_PLACE_LINES)
-
-
 def _joined_across_parts(findings: list[Finding]) -> list[Finding]:
     """Only findings that stand alike are joined, so that no ruling changes."""
     joined = []
     for standing in STANDINGS:
-        alike = [finding for finding in findings if finding.standing == standing and not finding.malformed]
+        alike = [f for f in findings if f.standing == standing and not (f.malformed or f.dispute)]
         joined += [_combined([alike[index] for index in group]) for group in repeated_findings(alike)]
-    return joined + [finding for finding in findings if finding.malformed]
+    return joined + [finding for finding in findings if finding.malformed or finding.dispute]
 
 
-def _without_overlap(findings: list[Finding]) -> list[tuple[str | None, str]]:
-    """Each finding's file and code, less the lines that an earlier one already shows."""
-    shown: set[tuple[str | None, str]] = set()
+def _without_overlap(cited: list[Excerpt]) -> list[tuple[str, str]]:
+    """Each excerpt's file and code, less the lines that an earlier one already shows."""
+    shown: set[tuple[str, str]] = set()
     excerpts = []
-    for finding in sorted(findings, key=lambda finding: (finding.file or "", finding.line or 0, finding.code)):
-        if lines := [line for line in finding.code.split("\n") if (finding.file, line) not in shown]:
-            excerpts.append((finding.file, "\n".join(lines)))
-            shown.update((finding.file, line) for line in lines)
+    for each in cited:
+        if lines := [line for line in each.code.split("\n") if (each.file, line) not in shown]:
+            excerpts.append((each.file, "\n".join(lines)))
+            shown.update((each.file, line) for line in lines)
     return excerpts
 
 
