@@ -32,7 +32,7 @@ inputs:
 
 outputs:
   verdict:
-    description: approve, comment, request_changes or incomplete.
+    description: approve, comment, request_changes, incomplete or skipped.
     value: ${{ steps.review.outputs.verdict }}
   status:
     description: complete, degraded or incomplete.

@@ -28,6 +28,7 @@ async def plan(task: str, **options: Unpack[Options]) -> PlanResult:
 
 async def review(
     *paths: str | Path,
+    uncommitted: bool = False,
     staged: bool = False,
     base: str | None = None,
     commit: str | None = None,
@@ -38,12 +39,12 @@ async def review(
     plan: PlanResult | str | Path | None = None,
     **options: Unpack[Options],
 ) -> ReviewResult:
-    """Review a change: by default the uncommitted work or, if there is none, the branch.
+    """Review a change: by default all work since the default branch, committed or not.
 
     `diff` is a diff's text or a Path to one. `plan` is a result, a run's id or a file to check the change against.
     `pr` is a pull request's number or URL, and `post` posts the review to it.
     """
-    target = target_of(paths, staged=staged, base=base, commit=commit, diff=diff)
+    target = target_of(paths, uncommitted=uncommitted, staged=staged, base=base, commit=commit, diff=diff).without(plan)
     request = Request.of(options, agent=REVIEWER, task=focus, target=target, plan=planned_steps(plan) if plan else [])
     request.pr, request.post = None if pr is None else str(pr), post
     return cast(ReviewResult, await run(request, Caller.of(options)))

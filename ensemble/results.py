@@ -10,7 +10,7 @@ Severity = Literal["critical", "high", "medium", "low"]
 Confidence = Literal["high", "medium", "low"]
 Standing = Literal["confirmed", "unconfirmed", "minor", "dismissed"]
 Status = Literal["complete", "degraded", "incomplete"]
-Verdict = Literal["approve", "comment", "request_changes", "incomplete"]
+Verdict = Literal["approve", "comment", "request_changes", "incomplete", "skipped"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 STANDINGS: tuple[Standing, ...] = get_args(Standing)
@@ -223,6 +223,11 @@ class Answer(Record):
         return [*self.findings, *self.steps, *self.texts]
 
 
+LOCK_FILE = "lock file"
+IGNORED = "ignored by the review.ignore setting"
+WITHHELD = "withheld: its name says that it holds keys"
+
+
 class Skipped(Record):
     file: str
     reason: str
@@ -311,11 +316,20 @@ class ReviewResult(BaseResult):
     change: ChangeSummary | None = None
     plan_check: PlanCheck | None = None
 
+    @property
+    def needs_no_review(self) -> bool:
+        """The change holds only lock files and ignored paths. An untracked key file beside them is no part of it."""
+        reasons = {each.reason for each in self.skipped} - {WITHHELD}
+        all_skipped = self.change is not None and len(self.skipped) == len(self.change.files) and not self.parts
+        return all_skipped and bool(reasons) and reasons <= {LOCK_FILE, IGNORED}
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
         if self.status == "incomplete":
             return "incomplete"
+        if self.needs_no_review:
+            return "skipped"
         if any(finding.blocks(self.fail_on) for finding in self.findings):
             return "request_changes"
         return "comment" if any(finding.standing == "confirmed" for finding in self.findings) else "approve"

@@ -46,7 +46,12 @@ class Output:
 
     def show(self, result: "Result") -> None:
         as_written = result.kind == "text" and not self.chosen  # Markdown would escape what a script reads
-        self.write(render(result, "terminal" if as_written else self.format, **self.style))
+        text = render(result, "terminal" if as_written else self.format, **self.style)
+        if not self.on_screen and any(run.kind != "text" for run in result.all_runs):  # text alone may be code
+            from ensemble.workspace.own_files import remember_output
+
+            remember_output(text)
+        self.write(text)
 
     def write(self, text: str) -> None:
         """A result that cannot be written is an incomplete run."""

@@ -11,6 +11,7 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
+@click.option("--uncommitted", is_flag=True, help="Only what is not committed yet.")
 @click.option("--staged", is_flag=True, help="What is staged.")
 @click.option("--base", metavar="REF", help="The branch, from where it left REF.")
 @click.option("--commit", metavar="REV", help="One commit.")
@@ -23,6 +24,7 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 @run_options
 def command(
     paths: tuple[str, ...],
+    uncommitted: bool,
     staged: bool,
     base: str | None,
     commit: str | None,
@@ -35,8 +37,8 @@ def command(
 ) -> None:
     """Review a change with several models, and merge their findings.
 
-    By default: the uncommitted work if there is any, else the branch against the default branch. PATHS narrow the
-    change; paths without a change are reviewed whole.
+    By default: all your work since the default branch, committed or not. PATHS narrow the change;
+    paths without a change are reviewed whole.
     """
     from ensemble.agents.agent import REVIEWER
     from ensemble.cli.performing import Invocation
@@ -46,6 +48,8 @@ def command(
     call = Invocation(options)
     diff = Path("-") if "-" in paths else diff
     data = read_input(diff, limits.DIFF_BYTES) if diff else None
-    target = target_of([path for path in paths if path != "-"], staged=staged, base=base, commit=commit, diff=data)
+    named = [path for path in paths if path != "-"]
+    target = target_of(named, uncommitted=uncommitted, staged=staged, base=base, commit=commit, diff=data)
+    target = target.without(plan, call.output.file)
     steps = planned_steps(plan) if plan else []
     call.perform(Request.of(call.options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pr, post=post))

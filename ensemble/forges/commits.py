@@ -46,6 +46,7 @@ def change_from_commits(git: Git, start: str, pull: PullRequest, root: Path, wan
         base=start,
         head=pull.head,
         messages=revisions.messages(git, start, pull.head),
+        notes=reading.notes,
         skipped=reading.skipped,
     )
 

@@ -20,6 +20,7 @@ class Plan(Task):
 
 class Review(Task):
     paths: list[str] = []
+    uncommitted: bool = False
     staged: bool = False
     base: str = ""
     commit: str = ""

@@ -33,7 +33,9 @@ def _request(call: Start, folder: Path, options: Options) -> Request:
         options,
         agent=REVIEWER,
         task=call.focus,
-        target=target_of(list(filter(None, call.paths)), diff=call.diff or None, **revisions),
+        target=target_of(
+            list(filter(None, call.paths)), diff=call.diff or None, uncommitted=call.uncommitted, **revisions
+        ),
         plan=_steps(call.plan, folder) if call.plan else [],
         pr=str(call.pr) if call.pr else None,
     )

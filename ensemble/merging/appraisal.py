@@ -21,7 +21,7 @@ def appraise(result: Result) -> None:
             result.degrade(f"{report.name} failed in the merge (--arbiter sets who merges): {report.error}")
     for problem in merge_problems:
         result.degrade(problem)
-    if any(report.tiny for report in [*result.members, *result.mergers]):
+    if result.outcome != "skipped" and any(report.tiny for report in [*result.members, *result.mergers]):
         warning = "This ran on a model that is too small to trust: it shows the machinery and nothing more."
         result.degrade(warning, "incomplete" if result.kind == "review" and result.exit_code == 0 else "degraded")
 
@@ -58,5 +58,5 @@ def _count_files(result: ReviewResult) -> None:
     if unread := [skipped.file for skipped in result.skipped if not skipped.by_rule]:
         more = f" and {len(unread) - 5} more" if len(unread) > 5 else ""
         result.degrade(f"Not fully reviewed: {', '.join(unread[:5])}{more}.", "incomplete")
-    elif result.change and not result.parts:
+    elif result.change and not result.parts and not result.needs_no_review:
         result.degrade("Every file of the change was skipped, so nothing was reviewed.", "incomplete")

@@ -19,7 +19,13 @@ from ensemble.results import (
 )
 
 SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
-VERDICT_STYLES = {"approve": "green", "comment": "yellow", "request_changes": "red", "incomplete": "red"}
+VERDICT_STYLES = {
+    "approve": "green",
+    "comment": "yellow",
+    "request_changes": "red",
+    "incomplete": "red",
+    "skipped": "yellow",
+}
 STATE_STYLES = {"done": "green", "partial": "yellow", "missing": "red", "chosen": "green", "open": "yellow"}
 MARK_STYLES = {"+": "green", "-": "red"}
 FILES_ON_SCREEN = 10

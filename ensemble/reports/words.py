@@ -27,6 +27,7 @@ VERDICTS = {
     "comment": "Comments, none blocking",
     "request_changes": "Changes requested",
     "incomplete": "Review incomplete",
+    "skipped": "Review skipped",
 }
 _SHOWN_AROUND = 3
 _CODE_LINE = re.compile(r" *(\d*) ([-+ ]|$)(.*)")
@@ -76,6 +77,8 @@ def tally(result: ReviewResult) -> str:
     found = ", ".join(f"{standings[standing]:,} {standing}" for standing in STANDINGS if standings[standing])
     if result.status == "incomplete":
         return "The change has not been cleared." + (f" Found so far: {found}." if found else "")
+    if result.verdict == "skipped":
+        return "Only lock files or ignored paths changed, so no model was asked."
     if not found:
         return "No findings from the models that answered." if alarm(result) else "No findings."
     blocking = sum(finding.blocks(result.fail_on) for finding in result.findings)

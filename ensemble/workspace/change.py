@@ -1,5 +1,6 @@
 """From what the user asked to review to the change itself."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,13 @@ from ensemble.config import load_settings
 from ensemble.errors import UsageError
 from ensemble.project import Project
 from ensemble.results import Record, Skipped
-from ensemble.workspace import given_diff, revisions, sources
+from ensemble.workspace import given_diff, left_out, revisions, sources
+from ensemble.workspace.content import guess_encoding
 from ensemble.workspace.diff import parse_diff
 from ensemble.workspace.filechange import FileChange
 from ensemble.workspace.git import Git, repository_at
 from ensemble.workspace.narrowing import Wanted, selects
-from ensemble.workspace.reading import read_edits, read_parsed
+from ensemble.workspace.reading import never_read, read_edits, read_parsed
 from ensemble.workspace.rules import Rules
 from ensemble.workspace.size import refuse_past_limits
 from ensemble.workspace.snapshot import Snapshot, commit, working_tree
@@ -27,22 +29,36 @@ _DIFF_LINES_PER_CHANGED_LINE = 5
 
 
 class Target(Record):
-    """What to review. With nothing set: uncommitted work if there is any, else the branch."""
+    """What to review. With nothing set: all work since the default branch, committed or not."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     paths: list[str] = []
+    uncommitted: bool = False
     staged: bool = False
     base: str | None = None
     head: str | None = None
     """With `base`, the end of a pull request; HEAD by default."""
     commit: str | None = None
     diff: bytes | None = None
+    own_files: list[str] = []
+    """The absolute paths of this run's output and plan, which are no part of the change."""
+
+    def without(self, *files: object) -> "Target":
+        """Takes each path among `files` as one of the run's own."""
+        paths = [os.path.realpath(file) for file in files if isinstance(file, str | Path)]
+        return self.model_copy(update={"own_files": [*self.own_files, *paths]})
 
     @property
     def options(self) -> list[str]:
         """The options that each choose a change."""
-        chosen = {"--staged": self.staged or None, "--base": self.base, "--commit": self.commit, "--diff": self.diff}
+        chosen = {
+            "--uncommitted": self.uncommitted or None,
+            "--staged": self.staged or None,
+            "--base": self.base,
+            "--commit": self.commit,
+            "--diff": self.diff,
+        }
         return [option for option, value in chosen.items() if value is not None]
 
 
@@ -96,16 +112,24 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
     source = _source(git, project.root, target, wanted)
     everything = [edit.outline() for edit in source.edits]
     source.edits = [edit for edit, file in zip(source.edits, everything, strict=True) if selects(wanted, file)]
-    if not target.options:
+    outside = (file.path for file in everything if not selects(wanted, file))
+    source.notes += left_out.note("Work outside the given paths", outside)
+    if git:
+        submodules = left_out.dirty_submodules(git)
+        source.notes += left_out.note("Uncommitted work in a submodule", submodules, "Run Ensemble there.")
+    if not wanted and all(map(never_read, source.edits)):
+        source.edits = []
+    if target.options in ([], ["--uncommitted"]):
         source.add_whole([each for each in wanted if not any(map(each.covers_change, everything))])
     with source.before:
         if source.head:
             project = Project(project.root, source.before)
         else:
+            if committed := [edit.outline() for edit in source.committed]:  # commits may be anyone's, so none counts
+                project = Project(project.root, Unchanged(project, committed, source.before.read))
             project = _less_the_change(project, everything, source.before.read, source.notes)
         rules = Rules(source.before.read, load_settings(project).review.ignore, everything)
         reading = read_edits(project.root, source.edits, rules)
-    messages = revisions.messages(git, source.base, source.head) if git and source.head else []
     return Change(
         description=source.description,
         files=sorted(reading.files, key=lambda file: file.path),
@@ -113,8 +137,8 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
         project=project,
         base=source.base,
         head=source.head,
-        messages=messages,
-        notes=source.notes,
+        messages=source.messages,
+        notes=source.notes + reading.notes,
         skipped=reading.skipped,
         before=source.before,
     )
@@ -126,10 +150,14 @@ def _source(git: Git | None, root: Path, target: Target, wanted: list[Wanted]) -
             raise UsageError(f"{root} is not in a git repository. Name the files to review, or pass --diff FILE.")
         return sources.no_repository(root)
     if target.base is not None:
-        return sources.against(git, target.base, target.head, wanted)
+        return sources.against(git, target.base, target.head, target.own_files)
     if target.commit is not None:
-        return sources.one_commit(git, target.commit)
-    return sources.local(git, staged=True) if target.staged else sources.whatever_is_new(git, wanted)
+        return sources.one_commit(git, target.commit, target.own_files)
+    if target.staged:
+        return sources.staged(git, target.own_files)
+    if target.uncommitted:
+        return sources.uncommitted(git, target.own_files)
+    return sources.all_work(git, target.own_files, wanted)
 
 
 def _from_diff(project: Project, cwd: Path, data: bytes, wanted: list[Wanted]) -> Change:
@@ -143,7 +171,10 @@ def _from_diff(project: Project, cwd: Path, data: bytes, wanted: list[Wanted]) -
         project = _less_the_change(project, files, given_diff.old_sides(files, [snapshot, head]), notes)
         rules = Rules(given_diff.base_reader(files, snapshot), load_settings(project).review.ignore, files)
     reading = read_parsed([file for file in files if selects(wanted, file)], rules)
-    notes += given_diff.notes(reading.files, snapshot)
+    notes += given_diff.notes(reading.files, snapshot) + reading.notes
+    notes += left_out.note("Work outside the given paths", (file.path for file in files if not selects(wanted, file)))
+    if guess_encoding(data):
+        notes.append("The diff is not valid UTF-8. Its encoding was guessed, so text outside ASCII may be misread.")
     return Change("the given diff", reading.files, snapshot, project, notes=notes, skipped=reading.skipped, before=head)
 
 

@@ -1,7 +1,10 @@
 """Telling text from binary data by name and content alone, since git's attributes are the change's own to set."""
 
 import codecs
+import re
 from pathlib import PurePosixPath
+
+import chardet
 
 from ensemble.files import decode
 
@@ -18,6 +21,10 @@ _BINARY_NAMES = frozenset(
 )
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROLS = bytes({*range(32)} - {*b"\t\n\f\r\x1b"})
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "euc_jp", "gb18030", "big5", "cp949")
+"""All keep ASCII as it is, so a wrong guess garbles comments and strings, and not the code."""
+_LEAST_CONFIDENCE = 0.03
+_LFS_FIELD = re.compile(r"version https://git-lfs\.github\.com/spec/v1|(oid|ext-\d-\w+) sha256:[0-9a-f]{64}|size \d+")
 
 
 def is_wide(data: bytes) -> bool:
@@ -46,7 +53,29 @@ def is_binary(path: str, data: bytes) -> bool:
 def as_text(data: bytes) -> str:
     if not is_wide(data):
         data = data.removeprefix(codecs.BOM_UTF16_LE).removeprefix(codecs.BOM_UTF16_BE)  # a false mark would hide code
-    return decode(data).replace("\0", "␀")
+    return decode_source(data).replace("\0", "␀")
+
+
+def decode_source(data: bytes) -> str:
+    encoding = guess_encoding(data)
+    return data.decode(encoding, "replace").replace("\r\n", "\n") if encoding else decode(data)
+
+
+def guess_encoding(data: bytes) -> str | None:
+    """None for valid Unicode, which needs no guess."""
+    text = data.decode(errors="replace")
+    if is_wide(data) or text.encode() == data:
+        return None
+    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):  # UTF-8, but for stray bytes
+        return "utf-8-sig"
+    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())  # code would drown them out
+    guess = chardet.detect(telling, include_encodings=_CODE_PAGES)
+    return guess["encoding"] if guess["encoding"] and guess["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
+
+
+def is_lfs_pointer(text: str) -> bool:
+    """Whether this is a Git LFS pointer, or the part of one that a hunk shows, and nothing else."""
+    return "oid sha256:" in text and all(map(_LFS_FIELD.fullmatch, text.removesuffix("\n").split("\n")))
 
 
 def _kind(path: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 from ensemble.errors import UsageError
 from ensemble.files import decode
-from ensemble.workspace.content import is_wide
+from ensemble.workspace.content import decode_source, is_wide
 from ensemble.workspace.diff_decoration import without_colour, without_margin
 from ensemble.workspace.filechange import Hunk, Line
 
@@ -110,5 +110,5 @@ def _decoded(rows: list[tuple[str, bytes]]) -> list[str]:
     for removed in (True, False):
         # The leading line end keeps a file's byte order mark from setting the encoding of the diff.
         data = b"".join(b"\n" + text for mark, text in rows if (mark == "-") == removed)
-        sides[removed] = iter(decode(data).split("\n")[1:])
+        sides[removed] = iter(decode_source(data).split("\n")[1:])
     return [next(sides[mark == "-"]) for mark, _ in rows]

@@ -24,11 +24,17 @@ class Edit:
     old: Entry | None
     new: Entry | None
     untracked: bool = False
+    only_staged: bool = False
+    """The index has this edit, and the working tree does not."""
 
     @property
     def maybe_only_touched(self) -> bool:
         """Git lists a file on disk as soon as its date differs."""
         return not self.untracked and self.old is not None and self.new == self.old._replace(blob="")
+
+    @property
+    def names(self) -> set[bytes]:
+        return {side.name for side in (self.old, self.new) if side}
 
     def outline(self) -> FileChange:
         """The change, still without its hunks."""
@@ -38,6 +44,8 @@ class Edit:
         file.note_modes(self.old and self.old.mode, self.new and self.new.mode)
         if self.untracked and self.old:
             file.notes.append("no longer tracked by git")
+        if self.only_staged:
+            file.notes.append("as staged; the working tree differs")
         return file
 
 
@@ -63,6 +71,13 @@ def uncommitted(git: Git, base: str) -> list[Edit]:
         elif edit not in touched:
             tracked.append(edit)
     return [*tracked, *untracked.values()]
+
+
+def unstaged(git: Git) -> list[Edit]:
+    """Tracked files that differ from the index."""
+    edits = _parse(git.records("diff-files", "--raw", "--no-abbrev", _NOT_INSIDE_SUBMODULES))
+    touched = _only_touched(git, edits)
+    return [edit for edit in edits if edit not in touched]
 
 
 def on_disk(root: Path, name: bytes) -> Edit:

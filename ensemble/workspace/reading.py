@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.results import Skipped
+from ensemble.results import WITHHELD, Skipped
 from ensemble.workspace.blobs import Blobs, read_from_disk
 from ensemble.workspace.comparing import Comparison, compare, mask_from_files
-from ensemble.workspace.content import as_text, has_binary_name, is_binary, is_source
+from ensemble.workspace.content import as_text, guess_encoding, has_binary_name, is_binary, is_lfs_pointer, is_source
 from ensemble.workspace.edits import LFS_POINTER, Edit
 from ensemble.workspace.filechange import SUBMODULE, SYMLINK, FileChange
 from ensemble.workspace.git import Git, GitError, repository_at
@@ -26,6 +26,7 @@ from ensemble.workspace.snapshot import Entry
 class Reading:
     files: list[FileChange] = field(default_factory=list)
     skipped: dict[str, Skipped] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     def skip(self, file: FileChange, reason: str, by_rule: bool = True) -> None:
         file.hunks = []
@@ -34,6 +35,10 @@ class Reading:
     def skip_binary(self, file: FileChange, is_code: bool) -> None:
         file.binary = True
         self.skip(file, "source file that reads as binary data" if is_code else "binary file", by_rule=not is_code)
+
+    def skip_lfs(self, file: FileChange, was_text: bool) -> None:
+        """Assets are skipped like any binary file; code that is kept there is a gap in the review."""
+        self.skip(file, "stored in Git LFS, so its content was not read", not (was_text or is_source(file.path)))
 
 
 def read_edits(root: Path, edits: list[Edit], rules: Rules) -> Reading:
@@ -49,6 +54,7 @@ def read_edits(root: Path, edits: list[Edit], rules: Rules) -> Reading:
                     continue  # only its date changed
                 if comparison := _comparison(file, old, new, reading):
                     _note_conversion(comparison, old, new, stored=bool(edit.new and edit.new.blob))
+                    reading.notes += _caveats(edit, file, new)
                     comparisons.append(comparison)
                     size += max(len(old), len(new))
                     whole_lines += abs(comparison.old.count("\n") - comparison.new.count("\n"))
@@ -65,8 +71,11 @@ def read_parsed(files: list[FileChange], rules: Rules) -> Reading:
     reading = Reading(files)
     for file in files:
         text = "".join(f"{line.text}\n" for hunk in file.hunks for line in hunk.lines)
+        old, new = _text_without(file, "+"), _text_without(file, "-")
         if reason := rules.reason(file):
             reading.skip(file, reason)
+        elif is_lfs_pointer(new or old):
+            reading.skip_lfs(file, bool(new and old) and not is_lfs_pointer(old))
         elif file.binary or ("\0" in text and is_binary(file.path, text.encode())):
             reading.skip_binary(file, is_source(file.path) or (file.binary and bool(file.hunks)))
         elif "\0" in text:
@@ -84,7 +93,20 @@ def never_read(edit: Edit) -> str | None:
         return None
     if edit.new.mode == SUBMODULE:
         return "a repository of its own"
-    return "withheld: its name says that it holds keys" if withheld(os.fsdecode(edit.new.name)) else None
+    return WITHHELD if withheld(os.fsdecode(edit.new.name)) else None
+
+
+def _text_without(file: FileChange, mark: str) -> str:
+    return "".join(f"{line.text}\n" for hunk in file.hunks for line in hunk.lines if line.mark != mark)
+
+
+def _caveats(edit: Edit, file: FileChange, new: bytes) -> list[str]:
+    if edit.new and edit.new.mode == SUBMODULE:
+        return [f"{file.path} is a submodule: the review covers which commit it points to, and not the code there."]
+    if encoding := guess_encoding(new):
+        name = encoding.removesuffix("-sig")
+        return [f"{file.path} is not valid UTF-8. It was read as {name}, so text outside ASCII may be misread."]
+    return []
 
 
 def _changed_lines(files: Iterable[FileChange]) -> int:
@@ -125,18 +147,26 @@ def _comparison(file: FileChange, old: bytes, new: bytes, reading: Reading) -> C
     if old.startswith(b"\0GITCRYPT\0"):  # on disk it is in plain text
         reading.skip(file, "withheld: encrypted in git")
         return None
-    was_binary = is_binary(file.old_path or file.path, old)
+    was_pointer = _is_pointer(old)
+    was_binary = was_pointer or is_binary(file.old_path or file.path, old)
+    if not file.link and _is_pointer(new or old):
+        reading.skip_lfs(file, bool(old) and not was_binary)
+        return None
     if not file.link and (is_binary(file.path, new) if new else was_binary):
-        was_text = old and not (was_binary or has_binary_name(file.path) or old.startswith(LFS_POINTER))
+        was_text = old and not (was_binary or has_binary_name(file.path))
         reading.skip_binary(file, bool(new) and (bool(was_text) or is_source(file.path, new)))
         return None
     if was_binary and not file.link:
         old = b""
-        file.notes.append("was a binary file")
+        file.notes.append("was stored in Git LFS" if was_pointer else "was a binary file")
     if max(len(old), len(new)) > limits.SOURCE_FILE_BYTES:
         reading.skip(file, f"larger than the limit of {limits.SOURCE_FILE_BYTES // limits.MB} MB", by_rule=False)
         return None
     return Comparison(file, as_text(old), as_text(new))
+
+
+def _is_pointer(data: bytes) -> bool:
+    return data.startswith(LFS_POINTER) and is_lfs_pointer(as_text(data))
 
 
 def _note_conversion(comparison: Comparison, old: bytes, new: bytes, stored: bool) -> None:

@@ -1,6 +1,7 @@
 """Turning the names that users give into commit ids, once."""
 
 import re
+from itertools import chain
 
 from ensemble.errors import UsageError
 from ensemble.files import decode
@@ -8,6 +9,7 @@ from ensemble.workspace.git import Git, GitError
 from ensemble.workspace.secrets import mask
 
 _USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
+_BRANCH = r"(?!HEAD$|[0-9a-f]{7,}$)\w[\w./-]*"
 _MESSAGES = 20
 _MESSAGE_CHARS = 2000
 
@@ -30,14 +32,27 @@ def resolve(git: Git, name: str) -> str:
 
 def default_branch(git: Git) -> str:
     remote_default = git.line("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
-    names = [remote_default, *(f"{remote}{name}" for name in _USUAL_DEFAULTS for remote in ("origin/", ""))]
-    for name in names:
+    usual = filter(None, (*_USUAL_DEFAULTS, git.line("config", "init.defaultBranch")))
+    candidates = (each for branch in usual for each in (f"origin/{branch}", _upstream(git, branch), branch))
+    for name in chain([remote_default], candidates):
         if name and find(git, name):
             return name
+    branches = git.line("for-each-ref", "--count=2", "--format=%(refname:short)", "refs/heads").split()
+    if len(branches) == 1 and not git.line("remote"):
+        return branches[0]
     raise UsageError(
-        "Nothing is uncommitted, and there is no default branch to compare with. "
-        f"Pass --base REF or --commit HEAD, or run `{_fetch(git, 'main')}`."
+        "There is no default branch to tell where your work began. "
+        f"Pass --base REF or --uncommitted, or run `{_fetch(git, 'main')}`."
     )
+
+
+def branch_point(git: Git, head: str) -> tuple[str, str]:
+    """The default branch, and where `head` left it. A merge that is not committed yet counts as made."""
+    name = default_branch(git)
+    base = merge_base(git, name, head)
+    if merging := find(git, "MERGE_HEAD"):
+        base = git.line("merge-base", resolve(git, name), head, merging)
+    return name, base
 
 
 def head_name(git: Git) -> str:
@@ -46,11 +61,18 @@ def head_name(git: Git) -> str:
 
 
 def merge_base(git: Git, base_name: str, head: str) -> str:
-    if found := git.line("merge-base", resolve(git, base_name), head):
+    """The latest with the base or its remote copies: what others pushed there is not the branch's work."""
+    branch = base_name.removeprefix("origin/")
+    copies = [find(git, name) for name in (f"refs/remotes/origin/{branch}", _upstream(git, branch)) if name]
+    others = filter(None, copies) if re.fullmatch(_BRANCH, branch) else ()
+    if found := git.line("merge-base", head, resolve(git, base_name), *others):
         return found
     if _shallow(git):
         raise UsageError(f"This shallow clone lacks the history shared with {base_name}. Run `git fetch --unshallow`.")
-    raise UsageError(f"The change shares no history with {base_name}. Pass the branch that it started from as --base.")
+    raise UsageError(
+        f"The change shares no history with {base_name}. Pass the branch that it started from as --base,"
+        " or pass --uncommitted."
+    )
 
 
 def parents(git: Git, commit: str) -> list[str]:
@@ -78,12 +100,18 @@ def messages(git: Git, base: str | None, head: str) -> list[str]:
     return [mask(message.strip())[:_MESSAGE_CHARS] for message in log.split("\0")[1::2] if message.strip()]
 
 
+def _upstream(git: Git, branch: str) -> str:
+    """The branch of the same name that a local one follows, on any remote."""
+    followed = git.line("for-each-ref", "--count=1", "--format=%(upstream:short)", f"refs/heads/{branch}")
+    return followed if followed.endswith(f"/{branch}") else ""
+
+
 def _shallow(git: Git) -> bool:
     return git.line("rev-parse", "--is-shallow-repository") == "true"
 
 
 def _fetch(git: Git, name: str) -> str:
     branch = name.removeprefix("origin/")
-    is_branch = re.fullmatch(r"(?!HEAD$|[0-9a-f]{7,}$)\w[\w./-]*", branch)
+    is_branch = re.fullmatch(_BRANCH, branch)
     refspec = f" {branch}:refs/remotes/origin/{branch}" if is_branch else ""
     return f"git fetch{' --unshallow' if _shallow(git) else ''} origin{refspec}"

@@ -9,6 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from ensemble.errors import UsageError
 from ensemble.files import decode
+from ensemble.results import IGNORED, LOCK_FILE
 from ensemble.workspace.filechange import FileChange
 from ensemble.workspace.patterns import lenient_spec, strict_spec
 
@@ -20,8 +21,11 @@ _LOCK = re.compile(
 )
 _GENERATED = re.compile(r".*(\.min\.(m?js|css)|\.(m?js|css)\.map|_pb2(_grpc)?\.pyi?|\.pb(\.gw)?\.(go|cc|h))")
 _VENDORED = {"vendor", "node_modules", "bower_components", "third_party", "third-party", "site-packages", "Pods"}
+_MANIFESTS = (
+    *("package.json", "go.mod", "composer.json", "Gemfile", "Cargo.toml", "pyproject.toml", "setup.py", "Podfile"),
+    *("requirements.txt", "bower.json", "pom.xml", "build.gradle", "build.gradle.kts", "Package.swift", "mix.exs"),
+)
 _GENERATED_HEADER = re.compile(r"^\W*(@generated\b|.{0,80}\bgenerated\b.{0,200}\bdo not (edit|modify)\b)", re.I)
-_IGNORED = "ignored by the review.ignore setting"
 
 Reason = Callable[[str], str | None]
 
@@ -33,7 +37,7 @@ def skip_reason(file: FileChange, reason: Reason) -> str | None:
 
 def ignoring(patterns: list[str]) -> Reason:
     spec = strict_spec(patterns, "review.ignore")
-    return lambda path: _IGNORED if spec.match_file(path) else None
+    return lambda path: IGNORED if spec.match_file(path) else None
 
 
 class Rules:
@@ -43,6 +47,7 @@ class Rules:
         self._read_base = read_base
         self._ignored = ignoring(ignore)
         self._attributes_in = cache(self._read_attributes)
+        self._is_package = cache(self._has_manifest)
         # Git sees a move with many edits, or one that is not staged, as a deletion and an addition.
         deleted = (file.path for file in files if file.status == "deleted")
         self._moved = {basename(path) for path in deleted if not self._by_kind(path)}
@@ -52,16 +57,24 @@ class Rules:
         return skip_reason(file, self._ignored) or (None if exempt else skip_reason(file, self._by_kind))
 
     def _by_kind(self, path: str) -> str | None:
-        *folders, name = path.split("/")
+        name = basename(path)
         attributes = self._attributes(path)
         if _LOCK.fullmatch(name.lower()) and attributes.get("generated", True):
-            return "lock file"
-        if attributes.get("vendored", not _VENDORED.isdisjoint(folders)):
+            return LOCK_FILE
+        if attributes.get("vendored", self._in_vendor_folder(path)):
             return "vendored"
         generated = attributes.get("generated")
         if generated is None:
             generated = bool(_GENERATED.fullmatch(name.lower())) or self._has_generated_header(path)
         return "generated" if generated else None
+
+    def _in_vendor_folder(self, path: str) -> bool:
+        """Deeper down, as in app/controllers/vendor, such a name is as likely the project's own."""
+        folders = re.finditer(r"([^/]+)/", path)
+        return any(each[1] in _VENDORED and self._is_package(path[: each.start()]) for each in folders)
+
+    def _has_manifest(self, prefix: str) -> bool:
+        return not prefix or any(self._text(prefix + name, 1) for name in _MANIFESTS)
 
     def _has_generated_header(self, path: str) -> bool:
         return any(_GENERATED_HEADER.match(line) for line in self._text(path, 2000).split("\n")[:HEADER_LINES])

@@ -1,16 +1,20 @@
-"""The states that a review can compare: uncommitted work, the index, a branch, a commit, or files on their own."""
+"""The states that a review can compare: all of the user's work, a part of it, or files on their own."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ensemble.errors import UsageError
-from ensemble.workspace import edits, revisions, snapshot
+from ensemble.workspace import edits, left_out, revisions, snapshot
 from ensemble.workspace.edits import Edit
 from ensemble.workspace.git import Git
-from ensemble.workspace.narrowing import Wanted, selects
+from ensemble.workspace.narrowing import Wanted
+from ensemble.workspace.own_files import own_files
 from ensemble.workspace.reading import never_read
 from ensemble.workspace.snapshot import Listed, Snapshot
+
+_ALONE = "`ensemble review` alone covers it."
 
 
 @dataclass
@@ -23,17 +27,9 @@ class Source:
     head: str | None = None
     """Set where the new side is a commit."""
     notes: list[str] = field(default_factory=list)
-
-    def has_work(self, wanted: list[Wanted]) -> bool:
-        real = (edit for edit in self.edits if not never_read(edit) and not self._is_new_and_empty(edit))
-        return any(selects(wanted, edit.outline()) for edit in real)
-
-    def _is_new_and_empty(self, edit: Edit) -> bool:
-        """As report.md is during `ensemble review > report.md`."""
-        if edit.old or not edit.new or not edit.untracked:
-            return False
-        path = self.after.root / os.fsdecode(edit.new.name)
-        return path.is_file() and path.stat().st_size == 0
+    messages: list[str] = field(default_factory=list)
+    committed: list[Edit] = field(default_factory=list)
+    """Where the new side is the working tree: the part of the change that is in commits."""
 
     def add_whole(self, unchanged: list[Wanted]) -> None:
         """Review these paths as if all their files were new."""
@@ -46,51 +42,72 @@ class Source:
             self.edits.append(Edit(None, entry) if self.head else edits.on_disk(self.after.root, name))
 
 
-def local(git: Git, *, staged: bool) -> Source:
-    base = revisions.find(git, "HEAD")
-    tree = base or revisions.empty_tree(git)
-    before = snapshot.commit(git, tree)
-    if staged:
-        return Source("staged changes", edits.staged(git, tree), before, snapshot.index(git), base)
-    return Source("uncommitted changes", edits.uncommitted(git, tree), before, snapshot.working_tree(git.cwd), base)
+def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> Source:
+    """The commits since the default branch, the index and the working tree, as one change.
 
-
-def branch(git: Git, base_name: str, head_name: str | None) -> Source:
-    head = _commit_id(git, head_name or "HEAD")
-    base = revisions.merge_base(git, base_name, head)
-    name = _short(head_name, head) if head_name else revisions.head_name(git)
-    return _between(git, f"{name} against {_short(base_name, base)} ({base[:7]}..{head[:7]})", base, head)
-
-
-def against(git: Git, base_name: str, head_name: str | None, wanted: list[Wanted]) -> Source:
-    """A branch that the user asked for, so there may be work that it leaves out."""
-    source = branch(git, base_name, head_name)
-    if not head_name and _has_uncommitted_work(git, wanted):
-        source.notes.append("Uncommitted work is not part of this review. Run `ensemble review` alone for that.")
+    Here and below, `own` holds the paths of this run's output and plan.
+    """
+    head = revisions.find(git, "HEAD")
+    try:
+        name, base = revisions.branch_point(git, head) if head else ("", None)
+    except UsageError as error:
+        if not wanted:
+            raise
+        name, base = "", head  # named files can be reviewed all the same
+        notes = [f"Commits are not part of this review. {error}"]
+    else:
+        notes = []
+    source = _on_disk(git, base, own)
+    source.notes += notes
+    _add_only_staged(git, source, head)
+    if not (head and base) or base == head:
+        return source
+    commits = _branch(git, revisions.head_name(git), name, base, head)
+    if not (_uncommitted_paths(git, own) or any(edit.only_staged for edit in source.edits)):
+        commits.notes = source.notes
+        commits.edits += filter(never_read, source.edits)
+        return commits
+    source.description = f"{commits.description} with uncommitted changes"
+    source.messages, source.committed = commits.messages, commits.edits
     return source
 
 
-def one_commit(git: Git, name: str) -> Source:
+def uncommitted(git: Git, own: Collection[str]) -> Source:
+    head = revisions.find(git, "HEAD")
+    source = _on_disk(git, head, own)
+    _add_only_staged(git, source, head)
+    source.notes += left_out.other_commits(git, None)
+    return source
+
+
+def staged(git: Git, own: Collection[str]) -> Source:
+    head = revisions.find(git, "HEAD")
+    tree = head or revisions.empty_tree(git)
+    source = Source("staged changes", edits.staged(git, tree), snapshot.commit(git, tree), snapshot.index(git), head)
+    untracked = [edit for edit in _on_disk(git, head, own).edits if edit.untracked and not never_read(edit)]
+    source.notes += left_out.note("Unstaged work", left_out.paths_of([*edits.unstaged(git), *untracked]), _ALONE)
+    source.notes += left_out.other_commits(git, None)
+    return source
+
+
+def against(git: Git, base_name: str, head_name: str | None, own: Collection[str]) -> Source:
+    head = _commit_id(git, head_name or "HEAD")
+    name = _short(head_name, head) if head_name else revisions.head_name(git)
+    source = _branch(git, name, base_name, revisions.merge_base(git, base_name, head), head)
+    if not head_name:
+        source.notes += left_out.note("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
+    return source
+
+
+def one_commit(git: Git, name: str, own: Collection[str]) -> Source:
     head = _commit_id(git, name)
     parents = revisions.parents(git, head)
     source = _between(git, f"commit {head[:7]}", parents[0] if parents else None, head)
     if len(parents) > 1:
         source.notes.append(f"{head[:7]} is a merge; it is compared with its first parent.")
+    source.notes += left_out.note("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
+    source.notes += left_out.other_commits(git, head)
     return source
-
-
-def whatever_is_new(git: Git, wanted: list[Wanted]) -> Source:
-    """Uncommitted work if there is any, else the branch. For paths that neither touches, a source with no work."""
-    uncommitted = local(git, staged=False)
-    if uncommitted.has_work(wanted) or not uncommitted.base:
-        return uncommitted
-    try:
-        on_branch = branch(git, revisions.default_branch(git), None)
-    except UsageError:
-        if not wanted:
-            raise
-        return uncommitted
-    return on_branch if on_branch.has_work(wanted) or not wanted else uncommitted
 
 
 def no_repository(root: Path) -> Source:
@@ -98,10 +115,41 @@ def no_repository(root: Path) -> Source:
     return Source("", [], files, files)
 
 
+def _on_disk(git: Git, base: str | None, own: Collection[str]) -> Source:
+    tree = base or revisions.empty_tree(git)
+    changed = edits.uncommitted(git, tree)
+    output = own_files(git.cwd, changed, own)
+    work = [edit for edit in changed if edit not in output]
+    notes = left_out.note("Untracked output (a report, a plan or an empty file)", left_out.paths_of(output))
+    before, after = snapshot.commit(git, tree), snapshot.working_tree(git.cwd)
+    return Source("uncommitted changes", work, before, after, base, notes=notes)
+
+
+def _add_only_staged(git: Git, source: Source, head: str | None) -> None:
+    """An edit that was staged and then taken back on disk is still what `git commit` would commit."""
+    if not (in_index := {name for edit in edits.staged(git, head or revisions.empty_tree(git)) for name in edit.names}):
+        return
+    superseded = [edit for edit in edits.unstaged(git) if edit.names & in_index]
+    on_disk = {name for edit in source.edits for name in edit.names}
+    hidden = [
+        replace(edit, only_staged=True)
+        for edit in edits.staged(git, source.base or revisions.empty_tree(git))
+        if edit.names & in_index and not edit.names & on_disk
+    ]
+    source.edits += hidden
+    differing = {*left_out.paths_of(superseded)} - {*left_out.paths_of(hidden)}
+    source.notes += left_out.note("A staged version that was edited since", differing, "--staged covers it.")
+
+
+def _branch(git: Git, name: str, base_name: str, base: str, head: str) -> Source:
+    return _between(git, f"{name} against {_short(base_name, base)} ({base[:7]}..{head[:7]})", base, head)
+
+
 def _between(git: Git, description: str, base: str | None, head: str) -> Source:
     tree = base or revisions.empty_tree(git)
-    changed = edits.committed(git, tree, head)
-    return Source(description, changed, snapshot.commit(git, tree), snapshot.commit(git, head), base, head)
+    changed, messages = edits.committed(git, tree, head), revisions.messages(git, base, head)
+    before, after = snapshot.commit(git, tree), snapshot.commit(git, head)
+    return Source(description, changed, before, after, base, head, messages=messages)
 
 
 def _commit_id(git: Git, name: str) -> str:
@@ -114,8 +162,9 @@ def _short(name: str, commit: str) -> str:
     return name[:7] if len(name) == len(commit) and name.isalnum() else name
 
 
-def _has_uncommitted_work(git: Git, wanted: list[Wanted]) -> bool:
+def _uncommitted_paths(git: Git, own: Collection[str]) -> list[str]:
     try:
-        return local(git, staged=False).has_work(wanted)
-    except UsageError:  # unresolved conflicts
-        return True
+        work = _on_disk(git, revisions.find(git, "HEAD"), own).edits
+    except UsageError:
+        return ["unresolved conflicts"]
+    return left_out.paths_of(edit for edit in work if not never_read(edit))

@@ -9,7 +9,7 @@ from ensemble.project import Project
 from ensemble.results import ChangedFile
 from ensemble.workspace.filechange import FileChange
 
-_STEERING = re.compile(r"\.ensemble(/.*)?|(\.claude/)?(AGENTS|CLAUDE)\.md", re.IGNORECASE)
+STEERING = re.compile(r"\.ensemble(/.*)?|(\.claude/)?(AGENTS|CLAUDE)\.md", re.IGNORECASE)
 
 
 class Unchanged:
@@ -29,7 +29,7 @@ class Unchanged:
     @property
     def steering(self) -> list[str]:
         """The files for Ensemble whose edits are taken back."""
-        return sorted(path for path in self._touched.values() if _STEERING.fullmatch(path) and self._undone(path))
+        return sorted(path for path in self._touched.values() if STEERING.fullmatch(path) and self._undone(path))
 
     def read(self, path: str) -> bytes | None:
         return self._earlier(path) if self._undone(path) else self._edited.files.read(path)

@@ -52,5 +52,7 @@ def test_the_hunks_lead_from_head_to_the_work(repo, seed):
     repo.git("add", "sure.py")
     disk = {name: (repo.root / name).read_text() for name in [*NAMES, "sure.py"] if (repo.root / name).exists()}
     index = {name: repo.git("show", f":{name}") for name in repo.git("ls-files", "-z").split("\0")[:-1]}
-    assert applied(load_change(repo.root, Target()), before) == disk
+    work = load_change(repo.root, Target())
+    only_staged = {file.path: index.get(file.path) for file in work.files if "as staged" in "".join(file.notes)}
+    assert applied(work, before) == {path: content for path, content in (disk | only_staged).items() if content}
     assert applied(load_change(repo.root, Target(staged=True)), before) == {k: v for k, v in index.items() if v}
