@@ -12,7 +12,8 @@ from ensemble.errors import ModelError
 from ensemble.models.calls import Call, Message, Model, Reply, ToolCall, estimate_tokens
 from ensemble.models.gateway import Gateway
 from ensemble.models.replies import CutOff
-from ensemble.reading import count_entries, read, salvage, unread
+from ensemble.reading import read, unreadable
+from ensemble.repair import reconcile
 from ensemble.results import Usage
 from ensemble.runs.cache import Lookup
 from ensemble.schemas import Prose, Reading, S
@@ -54,65 +55,78 @@ class Conversation(Generic[S]):
     spent: Usage = field(default_factory=Usage)
     """On this question alone; `usage` is the seat's total."""
     _messages: list[Message] = field(default_factory=list)
-    _first: str = ""
-    _best: Reading[S] | None = None
+    _tries: list[Reading[S]] = field(default_factory=list)
+    _stopped: str | None = None
+    """Why it was made to answer while it still called tools."""
     _prompt_cut: str | None = None
     _setback: str = ""
     """The latest trouble of the call in flight, such as a rate limit."""
     _deadline: asyncio.Timeout = field(init=False)
 
     async def answer(self, *, max_turns: int, timeout: float) -> Reading[S]:
+        failure = None
         try:
             async with asyncio.timeout(timeout) as self._deadline:
                 await self._converse(max_turns)
         except TimeoutError:
             cause = f" ({self._setback})" if self._setback else ""
-            self._make_do(ModelError("timeout", f"Timed out after {timeout:g} s{cause}. Raise --timeout."))
+            failure = ModelError("timeout", f"Timed out after {timeout:g} s{cause}. Raise --timeout.")
         except ModelError as error:
-            self._make_do(error)
-        assert self._best is not None
-        self._best.doubt = self._prompt_cut or self._best.doubt
-        return self._best
+            failure = error
+        reading = self._keep_partial(failure) if failure else reconcile(self._tries, self.question.ids)
+        # A reviewer or planner had its material before any tool call, so its last word counts.
+        unfinished = self._stopped if self.question.schema is Prose or self._changes() else None
+        if doubt := self._prompt_cut or reading.doubt or unfinished:
+            reading.doubt = doubt + self._changes()
+        return reading
 
-    def _make_do(self, error: ModelError) -> None:
-        """With the entries that came before the failure. Raises it if there are none."""
-        if self._best is None and isinstance(error, CutOff):
-            self._best = salvage(mask_keys(error.text), self.question.schema, str(error))
-            self._keep_first()
-        self._best = self._best or unread(self._first, self.question.schema, str(error))
-        if self._best is None:
-            raise error
+    def _keep_partial(self, error: ModelError) -> Reading[S]:
+        """What the model said before the failure. Raises that if it said nothing to keep."""
+        if isinstance(error, CutOff) and self.question.schema.items:
+            self._consider(mask_keys(error.text)).doubt = str(error)
+        if self._tries:
+            reading = reconcile(self._tries, self.question.ids)
+            if not reading.size:
+                reading.doubt = str(error)
+            if not reading.void and self.question.schema is not Prose:
+                return reading
+        raise ModelError(error.cause, f"{error}{self._changes()}") from error
+
+    def _changes(self) -> str:
+        """What an agent that did not finish leaves behind, as a sentence to append."""
+        written = sorted({path for tool in self.tools for path in tool.written})
+        said = f" It wrote {', '.join(written)}." if written else ""
+        ran = self.question.schema is Prose and any(lookup.tool == "bash" for lookup in self.lookups)
+        return said + (" Its commands may have changed files: see git status." if ran else "")
 
     async def _converse(self, max_turns: int) -> None:
         self._messages = self.question.messages
-        first = self._first = await self._work(max_turns)
-        problem = self._consider(first)
-        if problem is None:
+        first = self._consider(await self._work(max_turns))
+        # Asked to mend the form, a model that gave up would leave that out, and so seem to have found nothing.
+        if first.gave_up or not first.problems:
             return
+        if self.question.schema is Prose:
+            raise ModelError("empty", "Its reasoning never came to an answer. Run it again, or choose another model.")
         self.note("malformed answer, asking once more")
-        self._say("repair", problem=problem)
-        problem = self._consider((await self._call(final=True)).text)
-        if self._best is None:
-            message = f'Its answer was malformed twice: {problem}. It began "{" ".join(first.split())[:80]}".'
+        self._say("repair", problem="; ".join(first.problems))
+        second = self._consider((await self._call(final=True)).text)
+        if not first.readable and not second.readable:
+            began = " ".join(first.text.split())[:80]
+            message = f'Its answer was malformed twice: {"; ".join(second.problems)}. It began "{began}".'
             raise ModelError("malformed", f"{message} Try again, or choose another model.")
-        self._keep_first()
-        if not self._best.size and not self._best.malformed:  # the user can see what "nothing" began as
-            self._best.text, self._best.repaired = first, True
-
-    def _keep_first(self) -> None:
-        """Where the second answer has fewer entries than the first, which could not be read."""
-        if (best := self._best) and best.text != self._first and _entries(best)[0] < count_entries(self._first):
-            best.keep_whole(self._first)
 
     async def _work(self, max_turns: int) -> str:
+        limit = f"its turn limit of {max_turns}, so its work may be unfinished. Raise max_turns."
         for _ in range(max_turns - 1):
             reply = await self._call(final=False)
             if not reply.tool_calls:
                 return reply.text
             await self._run_tools(reply.tool_calls)
             if self._room() < _SMALLEST_USEFUL_RESULT:
+                limit = "the end of its context window, so its work may be unfinished. Give it a smaller task."
                 break
         if self._messages[-1]["role"] == "tool":
+            self._stopped = f"It was stopped at {limit}"
             self._say("last_turn")
         reply = await self._call(final=True)
         if reply.tool_calls:
@@ -140,22 +154,20 @@ class Conversation(Generic[S]):
     def _say(self, template: str, **values: object) -> None:
         self._messages.append({"role": "user", "content": self.prompts.render(f"member/{template}", **values)})
 
-    def _consider(self, text: str) -> str | None:
-        """Keep the answer if it is the best so far, and say what is wrong with it."""
-        problems: list[str] = []
+    def _consider(self, text: str) -> Reading[S]:
+        """Read one try, and keep it."""
         try:
             reading = read(text, self.question.schema)
-            problems = reading.problems
-            if not reading.doubt:
+        except ValueError as error:
+            reading = unreadable(text, self.question.schema, str(error))
+        try:
+            if reading.readable and not reading.doubt:
                 self.question.check(reading.value)
         except ValueError as error:
-            return "; ".join([*problems, str(error)])
-        if self._best is None:
-            self._best = reading
-        elif _entries(reading) >= _entries(self._best):
-            reading.keep_entries_of(self._best)
-            self._best = reading
-        return "; ".join(problems) or None
+            reading = unreadable(text, self.question.schema, "; ".join([*reading.problems, str(error)]))
+            reading.left_out = []  # it was read, and is of no use
+        self._tries.append(reading)
+        return reading
 
     async def _run_tools(self, calls: list[ToolCall]) -> None:
         self.note(", ".join(dict.fromkeys(call.name for call in calls)))
@@ -192,8 +204,3 @@ def _paused(deadline: asyncio.Timeout) -> Iterator[None]:
     deadline.reschedule(None)
     yield
     deadline.reschedule(now() + left)
-
-
-def _entries(reading: Reading[S]) -> tuple[int, int]:
-    """A second answer replaces the first only if it loses nothing."""
-    return reading.size + len(reading.malformed), reading.size

@@ -4,80 +4,92 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import Any, cast
 
 from pydantic import ValidationError
 
 from ensemble import limits
 from ensemble.documents import describe, plain_key
+from ensemble.passages import (
+    APOLOGY,
+    DECODER,
+    ENTRY_NAME,
+    OBJECT_START,
+    as_text,
+    missing_from,
+    names_a_claim,
+    objects_in,
+    passages,
+    without_opening_reasoning,
+    without_reasoning,
+)
 from ensemble.schemas import Prose, Reading, S, Schema
 
-_OBJECT_START = re.compile(r"""\{\s*["'\w]""")
-_ITEM_NAME = re.compile(
-    r"""(?<![\\\w])["']?(?:title|ids)["']?\s*+:\s*+\[?\s*+["']((?<=")(?:\\.|[^"\\\n]){1,200}|[^"'\n]{1,200})""",
-    re.IGNORECASE,
-)
 _COMPLAINTS = ("error", "refusal")
 _FAILED_STATES = ("error", "failed", "failure", "incomplete")
-_MAX_STARTS = 200
+_FENCE = re.compile(r"\A```\w*|```\Z")
 
 
 def read(text: str, schema: type[S]) -> Reading[S]:
     """Raises ValueError, with words fit for the model, where nothing of the answer can be used."""
+    answer = without_opening_reasoning(text) if schema is Prose else without_reasoning(text)
+    if not answer.strip():
+        raise ValueError("it holds only reasoning, and no answer")
     if schema is Prose:
-        return Reading(schema.model_validate({"text": text}), text)
+        return Reading(schema.model_validate({"text": answer}), text)
     try:
-        return _read_json(text, schema)
+        reading = _read_json(answer, schema)
     except RecursionError as error:
         raise ValueError("its JSON is nested too deeply") from error
+    reading.repaired |= answer != text
+    reading.text = text
+    return reading
 
 
-def salvage(text: str, schema: type[S], doubt: str) -> Reading[S] | None:
-    """The whole entries of an answer that was cut off."""
-    with suppress(ValueError):
-        if (reading := read(text, schema)).size:
-            return Reading(reading.value, text, repaired=True, doubt=doubt)
-    return None
-
-
-def unread(text: str, schema: type[S], doubt: str) -> Reading[S] | None:
-    """A text that could not be read, as one malformed entry, if it seems to hold any."""
-    if not (schema.items and count_entries(text)):
-        return None
-    return Reading(_without_entries(schema), text, {0: text}, doubt=doubt)
-
-
-def count_entries(text: str) -> int:
-    """How many different entries a text seems to hold, whether or not it is valid JSON."""
-    return len(set(_ITEM_NAME.findall(text)))
+def unreadable(text: str, schema: type[S], problem: str) -> Reading[S]:
+    """A text that is no answer. All its words are left out."""
+    left_out = passages(without_reasoning(text))
+    return Reading(_without_entries(schema), text, problems=[problem], readable=False, left_out=left_out)
 
 
 def malformed_title(raw: str) -> str:
-    name = _ITEM_NAME.search(raw)
-    return name[1] if name and count_entries(raw) == 1 else "An answer that could not be read"
+    names = {name for _, name in ENTRY_NAME.findall(raw)}
+    return names.pop() if len(names) == 1 else f"An answer that could not be read: {' '.join(raw.split())[:80]}"
 
 
 def _read_json(text: str, schema: type[S]) -> Reading[S]:
-    data = _whole_json(text, schema)
-    repaired = data is None or count_entries(json.dumps(data, ensure_ascii=False)) < count_entries(text)
-    if repaired:
-        data = _repaired_json(text, schema) or data
-    if data is None:
+    bare = _FENCE.sub("", text.strip()).strip()
+    valid = _valid_json(bare, schema)
+    found = valid or _repaired_json(bare, schema)
+    if found is None:
         raise ValueError(f"it holds no JSON object with the key '{_main_key(schema)}'")
-    # JSON can spell half a surrogate pair, which nothing further on could print or store.
-    data = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
-    complaint = _complaint(data)
-    if complaint and not data.get(_main_key(schema)):
-        # Asked to mend the form, the model would leave the complaint out and so seem to have found nothing.
-        return Reading(_without_entries(schema), text, doubt=complaint)
-    reading = _validate(_gathered(data, schema), text, schema)
-    reading.doubt = complaint
-    bare = _unfenced(text).strip()
-    reading.repaired |= bare[:1] + bare[-1:] not in ("{}", "[]")  # words around the JSON are kept too
-    if repaired:
-        _check_repair(reading, data)
+    data = json.loads(as_text(found))
+    if (complaint := _complaint(data)) and not data.get(_main_key(schema)):
+        reading = Reading(_without_entries(schema), text, doubt=complaint, gave_up=True)
+        reading.left_out = [passage for passage in passages(bare) if names_a_claim([passage])]
+        return reading
+    data = _gathered(data, schema)
+    reading = _validate(data, text, schema)
+    asked_for = {key: value for key, value in data.items() if key in schema.model_fields}
+    entries = map(as_text, data[schema.items] if schema.items else ())
+    beside = missing_from(asked_for, passages(bare), entries)
+    reading.repaired |= bool(beside) or not valid
+    if not valid:
+        _check_closed(reading)
+    _weigh(reading, beside)
+    reading.doubt = complaint or reading.doubt
+    reading.gave_up |= bool(complaint)
     return reading
+
+
+def _weigh(reading: Reading[S], beside: list[str]) -> None:
+    """An empty list must stand alone. Beside entries there may be words that neither claim nor excuse anything."""
+    if excuse := next(filter(APOLOGY.search, beside), None):
+        reading.doubt, reading.gave_up = f'It said "{excuse[:200]}". Choose another model.', True
+    claims = names_a_claim(beside) if reading.value.item_mark else any(map(ENTRY_NAME.search, beside))
+    if beside and reading.value.items and (claims or not reading.size):
+        reading.left_out = beside
+        reading.problems.append(f"it says more than '{reading.value.items}' holds, and only that list is read")
 
 
 def _without_entries(schema: type[S]) -> S:
@@ -101,33 +113,21 @@ def _answer_among(values: list[Any], schema: type[Schema]) -> dict[str, Any] | N
     """The longest object with the main key, as a model may echo an empty example first; or else a complaint."""
     objects = [{plain_key(key): item for key, item in value.items()} for value in values if isinstance(value, dict)]
     answers = [data for data in objects if _main_key(schema) in data]
-    complaints = [data for data in objects if _complaint(data) and not count_entries(json.dumps(data))]
+    complaints = [data for data in objects if _complaint(data) and not ENTRY_NAME.search(as_text(data))]
     return max(answers or complaints, key=lambda data: len(str(data)), default=None)
 
 
-def _unfenced(text: str) -> str:
-    return text.strip().removeprefix("```json").strip("`")
-
-
-def _whole_json(text: str, schema: type[Schema]) -> dict[str, Any] | None:
+def _valid_json(text: str, schema: type[Schema]) -> dict[str, Any] | None:
     with suppress(ValueError, RecursionError):
-        if isinstance(entries := json.loads(_unfenced(text)), list) and schema.items:
+        if isinstance(entries := DECODER.decode(text), list) and schema.items:
             return _answer_among(entries, schema) or {schema.items: entries}
-    return _answer_among(list(_objects_in(text)), schema)
-
-
-def _objects_in(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for start in islice((match.start() for match in _OBJECT_START.finditer(text) if match.start() >= end), _MAX_STARTS):
-        with suppress(ValueError, RecursionError):
-            value, end = decoder.raw_decode(text, start)
-            yield value
+    return _answer_among([value for _, _, value in objects_in(text)], schema)
 
 
 def _repaired_json(text: str, schema: type[Schema]) -> dict[str, Any] | None:
     import json_repair
 
-    start = _OBJECT_START.search(text)
+    start = OBJECT_START.search(text)
     if not start or len(text) > limits.REPAIRED_CHARS:
         return None
     with suppress(ValueError, RecursionError):
@@ -137,14 +137,11 @@ def _repaired_json(text: str, schema: type[Schema]) -> dict[str, Any] | None:
 
 
 def _gathered(data: dict[str, Any], schema: type[Schema]) -> dict[str, Any]:
-    """With the entries that stand under keys of the model's own making. An empty list counts only if none can."""
+    """With the entries that stand under keys of the model's own making."""
     if not schema.items or not schema.item_mark or not isinstance(data[schema.items], list):
         return data
     others = {key: value for key, value in data.items() if key not in schema.model_fields}
-    entries = [*data[schema.items], *_marked(list(others.values()), schema.item_mark)]
-    if not entries and (filled := [key for key, value in others.items() if value and isinstance(value, list | dict)]):
-        raise ValueError(f"'{schema.items}' is empty and '{filled[0]}' is not. Only '{schema.items}' is read")
-    return {**data, schema.items: entries}
+    return {**data, schema.items: [*data[schema.items], *_marked(list(others.values()), schema.item_mark)]}
 
 
 def _marked(value: object, mark: str) -> Iterator[object]:
@@ -172,18 +169,15 @@ def _validate(data: dict[str, Any], text: str, schema: type[S]) -> Reading[S]:
         raise ValueError(problem) from error
     for index, entry in enumerate(data[schema.items] if schema.items else ()):
         if (schema.items, index) in bad:
-            reading.malformed[index] = json.dumps(entry, ensure_ascii=False)
+            reading.malformed[index] = as_text(entry)
     return reading
 
 
-def _check_repair(reading: Reading[S], data: dict[str, Any]) -> None:
-    """Repair closes whatever is open, so it could pass off half an answer as a whole one."""
-    text, reading.repaired = reading.text, True
+def _check_closed(reading: Reading[S]) -> None:
+    """Mending JSON closes whatever is open, so it could pass off half an answer as a whole one."""
+    text = reading.text
     if text.count("{") > text.count("}") or text.count("[") > text.count("]"):
         if not reading.size:
             raise ValueError("its JSON stops before the end")
         reading.doubt = "Its answer stopped before the end."
         reading.problems.append("its JSON stops before the end")
-    if count_entries(json.dumps(data, ensure_ascii=False)) < count_entries(text):
-        reading.keep_whole(text)
-        reading.problems.append("it is not one valid JSON object")

@@ -86,6 +86,19 @@ class Reading(Generic[S]):
     repaired: bool = False
     doubt: str | None = None
     """Why the answer cannot count as a whole one, though its entries are kept."""
+    readable: bool = True
+    """False where the text held no answer, and the value is an empty stand-in."""
+    gave_up: bool = False
+    """The model said that it did not do the task."""
+    left_out: list[str] = field(default_factory=list)
+    """Passages of the text that the value does not hold, and that must not be lost."""
+    harmless: bool = False
+    """What is malformed is a failed member's words, with no sign of a claim."""
+
+    @property
+    def sound(self) -> bool:
+        """Whole and beyond doubt, so fit for the cache."""
+        return not (self.doubt or self.malformed or self.problems)
 
     @property
     def raw(self) -> str | None:
@@ -107,13 +120,6 @@ class Reading(Generic[S]):
         for index, raw in sorted(self.malformed.items()):
             entries.insert(index, raw)
         return entries
-
-    def keep_entries_of(self, earlier: "Reading[S]") -> None:
-        """A model that is asked to mend one entry may drop another, which was sound."""
-        if name := self.value.items:
-            entries = getattr(self.value, name)
-            titles = {getattr(entry, "title", None) for entry in entries} | {None}
-            entries += [each for each in getattr(earlier.value, name) if getattr(each, "title", None) not in titles]
 
     def keep_whole(self, text: str) -> None:
         """Keep a text that holds entries which could not be told apart."""

@@ -1,6 +1,6 @@
 """What a model can be given to call."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,3 +17,5 @@ class Tool:
     """Running it again changes nothing and shows whether a cached answer still holds."""
     timed: bool = True
     """False where it has deadlines of its own, so that the member's clock stops while it runs."""
+    written: Collection[str] = ()
+    """The files that this member has written so far."""

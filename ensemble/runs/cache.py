@@ -11,6 +11,9 @@ from ensemble.runs.store import Store
 from ensemble.schemas import Reading, S
 from ensemble.tools import Tool
 
+_FORMAT = 2
+"""Entries of format 1 do not tell a clean answer from a doubtful one, so none is reused."""
+
 
 def cache_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
@@ -58,8 +61,7 @@ class Cache:
         try:
             entry = json.loads(self._load(key) or "")
             lookups = [Lookup(*lookup) for lookup in entry["lookups"]]
-            value, malformed = schema.model_validate(entry["value"]), dict(entry["malformed"])
-            reading = Reading(value, entry["text"], malformed, repaired=entry["repaired"])
+            reading = Reading(schema.model_validate(entry["value"]), entry["text"], repaired=entry["repaired"])
             receipt = Receipt.model_validate(entry["receipt"])
         except (ValueError, KeyError, TypeError):
             return None
@@ -69,15 +71,17 @@ class Cache:
         return reading, receipt
 
     def put(self, key: str, reading: Reading[S], lookups: Sequence[Lookup], receipt: Receipt) -> None:
+        """Keeps only a sound answer."""
+        if not reading.sound:
+            return
         entry = {
             "value": reading.value.model_dump(mode="json"),
-            "malformed": list(reading.malformed.items()),
             "text": reading.raw or "",
             "repaired": reading.repaired,
             "lookups": lookups,
             "receipt": receipt.model_dump(),
         }
-        self.store.put_answer(cache_key(self.scope, key), json.dumps(entry))
+        self.store.put_answer(cache_key(_FORMAT, self.scope, key), json.dumps(entry))
 
     def _load(self, key: str) -> str | None:
-        return None if self.fresh else self.store.get_answer(cache_key(self.scope, key))
+        return None if self.fresh else self.store.get_answer(cache_key(_FORMAT, self.scope, key))

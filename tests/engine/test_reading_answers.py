@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ensemble.kinds.plan.schemas import Plan, PlanSynthesis
 from ensemble.kinds.review.schemas import Review, ReviewJudgement
-from ensemble.reading import count_entries, read
+from ensemble.reading import read
 from tests.support.panel import finding
 
 ONE = json.dumps({"findings": [finding("First")]})
@@ -91,13 +91,13 @@ def test_no_beginning_of_an_answer_passes_for_a_whole_one(length):
 
 def test_an_empty_example_does_not_hide_a_broken_answer():
     reading = read('{"findings": []}\nand also {"title": "Real bug" "severity" high}', Review)
-    assert "Real bug" in "".join([*reading.malformed.values(), *titles(reading)])
+    assert "Real bug" in "".join(reading.left_out)
 
 
 def test_titles_that_differ_only_after_an_apostrophe_are_two():
     text = json.dumps({"findings": [finding("Doesn't close"), finding("Doesn't flush")]})
     reading = read(text.replace("'", "\\u0027"), Review)
-    assert (count_entries(text), reading.size, reading.malformed) == (2, 2, {})
+    assert (reading.size, reading.malformed, reading.left_out) == (2, {}, [])
 
 
 def test_half_a_surrogate_pair_can_be_stored():
