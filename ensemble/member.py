@@ -12,6 +12,7 @@ from ensemble.errors import ModelError
 from ensemble.models.calls import Call, Message, Model, Reply, ToolCall, estimate_tokens
 from ensemble.models.gateway import Gateway
 from ensemble.models.replies import CutOff
+from ensemble.passages import names_a_claim
 from ensemble.reading import read, unreadable
 from ensemble.repair import reconcile
 from ensemble.results import Usage
@@ -83,7 +84,10 @@ class Conversation(Generic[S]):
     def _keep_partial(self, error: ModelError) -> Reading[S]:
         """What the model said before the failure. Raises that if it said nothing to keep."""
         if isinstance(error, CutOff) and self.question.schema.items:
-            self._consider(mask_keys(error.text)).doubt = str(error)
+            cut = self._consider(mask_keys(error.text))
+            cut.doubt = str(error)
+            cut.malformed = {place: raw for place, raw in cut.malformed.items() if names_a_claim([raw])}
+            cut.left_out = cut.left_out if names_a_claim(cut.left_out) else []  # or it is a scrap such as `"file": "ca`
         if self._tries:
             reading = reconcile(self._tries, self.question.ids)
             if not reading.size:

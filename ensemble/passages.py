@@ -80,14 +80,15 @@ def _by_entry(data: dict[str, Any]) -> list[str]:
 
 
 def missing_from(answer: dict[str, Any], said: Iterable[str], also: Iterable[str] = ()) -> list[str]:
-    """The passages that no entry repeats. To repeat one is to hold two thirds of its words, and its severity."""
+    """The passages that no entry repeats: with two thirds of their words, and all of their title and severity."""
     entries = [_words(entry) for entry in [*_by_entry(answer), *also]]
 
-    def repeated(words: set[str]) -> bool:
-        vital = words & {"critical", "high", "confirmed"}
+    def repeated(passage: str) -> bool:
+        words, titles = _words(passage), " ".join(title for _, title in ENTRY_NAME.findall(passage))
+        vital = _words(titles) | (words & {"critical", "high", "confirmed"})
         return any(vital <= entry and 3 * len(words & entry) >= 2 * len(words) > 0 for entry in entries)
 
-    return [passage for passage in dict.fromkeys(said) if not repeated(_words(passage))]
+    return [passage for passage in dict.fromkeys(said) if not repeated(passage)]
 
 
 def names_a_claim(said: Iterable[str]) -> bool:

@@ -11,7 +11,7 @@ _IDENTITY = {"title", "file", "line", "severity", "ids", "ruling"}
 
 def reconcile(tries: Sequence[Reading[S]], ids: Sequence[str] = ()) -> Reading[S]:
     """The last try with entries, and all that the other one said beyond it. An arbiter's answer has `ids`."""
-    best = max(reversed(tries), key=lambda each: (bool(each.size), each.readable))
+    best = max(reversed(tries), key=lambda each: (bool(each.size), bool(each.malformed), each.readable))
     others = [each for each in tries if each is not best]
     best.doubt = best.doubt or tries[-1].doubt
     for other in others:

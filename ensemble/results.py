@@ -332,7 +332,8 @@ class ReviewResult(BaseResult):
             return "skipped"
         if any(finding.blocks(self.fail_on) for finding in self.findings):
             return "request_changes"
-        return "comment" if any(finding.standing == "confirmed" for finding in self.findings) else "approve"
+        unfinished = self.plan_check and any(step.state != "done" for step in self.plan_check.steps)
+        return "comment" if unfinished or any(map(is_kept, self.findings)) else "approve"
 
     @property
     def exit_code(self) -> int:

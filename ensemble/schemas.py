@@ -123,4 +123,4 @@ class Reading(Generic[S]):
 
     def keep_whole(self, text: str) -> None:
         """Keep a text that holds entries which could not be told apart."""
-        self.malformed[self.size + len(self.malformed)] = text
+        self.malformed[self.size + max(self.malformed, default=-1) + 1] = text

@@ -8,8 +8,10 @@ import os
 import warnings
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from typing import Any
+from uuid import uuid4
 
 from pydantic import BaseModel
 
@@ -60,26 +62,23 @@ async def send(request: dict[str, Any]) -> Any:
     if loop not in _closers:
         _closers[loop] = _close_with_loop()
         await anext(_closers[loop])
-    bodies: list[object] = []
-    response = await load().acompletion(
-        **request | _unstored(request), logger_fn=lambda call: bodies.append(call.get("original_response"))
-    )
-    _use_final_answer(response, bodies)
+    # Our own log of the call, since the Responses bridge drops `logger_fn`.
+    log = load().Logging(request["model"], request["messages"], False, "acompletion", datetime.now(), str(uuid4()), "")
+    response = await load().acompletion(**request | _unstored(request), litellm_logging_obj=log)
+    _use_final_answer(response, log.model_call_details.get("original_response"))
     return response
 
 
-def _use_final_answer(response: Any, bodies: list[object]) -> None:
+def _use_final_answer(response: Any, body: Any) -> None:
     """Of the Responses API's messages litellm keeps the first, even commentary. Only the raw body has the rest."""
-    for body in bodies:
-        with suppress(ValueError, LookupError, TypeError):  # another API's body
-            items = [item for item in json.loads(str(body))["output"] if item["type"] == "message"]
-            final = [item for item in items if item.get("phase") != "commentary"]
-            message = response.choices[0].message
-            if (len(items) > 1 or len(final) < len(items)) and not message.tool_calls:
-                message.content = "\n".join(
-                    part.get("text") or part.get("refusal") or "" for item in final for part in item["content"]
-                )
-                message.provider_specific_fields = None  # they describe the message that litellm kept
+    with suppress(ValueError, LookupError, TypeError):  # another API's body
+        items = [item for item in json.loads(body)["output"] if item["type"] == "message"]
+        final = [item for item in items if item.get("phase") != "commentary"]
+        message = response.choices[0].message
+        if (len(items) > 1 or len(final) < len(items)) and not message.tool_calls:
+            parts = [part for item in final for part in item["content"]]
+            message.content = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
+            message.provider_specific_fields = None  # they describe the message that litellm kept
 
 
 def _unstored(request: dict[str, Any]) -> dict[str, Any]:

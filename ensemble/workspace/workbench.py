@@ -87,7 +87,8 @@ def _tool(kind: type[Call], site: Site, turn: asyncio.Lock | nullcontext[None]) 
 
     limited = {"allowed": patterns(site.grant.allowed, kind.name), "denied": patterns(site.grant.denied, kind.name)}
     description = site.prompts.render("tools/descriptions", tool=kind.name, scope=site.scope, **limited)
-    return Tool(kind.name, description, kind.parameters(), run, repeatable=kind.name in READ_ONLY and not hooks)
+    repeatable = kind.name in READ_ONLY and not hooks
+    return Tool(kind.name, description, kind.parameters(), run, repeatable, written=site.written)
 
 
 def _without_nulls(arguments: object) -> object:

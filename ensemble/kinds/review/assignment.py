@@ -84,6 +84,8 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         findings = [_finding(entry, grounds) for entry in reading.in_order(reading.value.findings)]
         for index, finding in enumerate(findings):
             finding.sources, finding.part = [Source(member=member, index=index)], part
+            if reading.harmless:
+                finding.severity = "low"
         answer = Answer(member=member, findings=findings, raw=reading.raw)
         if isinstance(reading.value, ReviewAgainstPlan):
             answer.plan_check = PlanCheck.model_validate(reading.value.model_dump(include={"steps", "unplanned"}))

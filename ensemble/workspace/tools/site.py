@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import regex
@@ -31,6 +31,8 @@ class Site:
     prompts: Prompts
     project_root: Path
     """The user's own tree, also when the snapshot is a private copy."""
+    written: set[str] = field(default_factory=set)
+    """The files that `write` and `edit` have changed."""
 
     @property
     def root(self) -> Path:

@@ -68,6 +68,7 @@ class Write(OnFile):
         if MARKER in self.content and mask(saved.text, self.path) != saved.text:
             raise RefusalError("masked_text")
         saved.store(file, saved.with_line_ends(self.content) if saved.text else self.content)
+        site.written.add(site.locate(self.path))
         site.refresh()
         return site.say("written", path=self.path)
 
@@ -93,6 +94,7 @@ class Edit(OnFile):
         if len(starts) * len(self.new_string) > limits.SOURCE_FILE_BYTES:
             raise RefusalError("too_large")
         saved.store(file, self._replaced(saved, seen, [edge for start in starts for edge in (start, start + len(old))]))
+        site.written.add(site.locate(self.path))
         site.refresh()
         return site.say("edited", path=self.path, count=len(starts))
 
