@@ -8,13 +8,13 @@ import faulthandler
 import hashlib
 import inspect
 import pickle
-import subprocess
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, MappingView
 from contextlib import suppress
 from functools import partial
+from subprocess import DEVNULL, PIPE
 from typing import IO, Any
 
 import psutil
@@ -83,9 +83,8 @@ class Worker:
         return str(reply[1])
 
     def _start(self) -> psutil.Popen:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         # -P, or the repository under review could supply the modules.
-        process = psutil.Popen([sys.executable, "-P", "-m", __name__], **pipes)
+        process = psutil.Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         weakref.finalize(self, _stop, process)
         return process
 

@@ -25,8 +25,10 @@ def command(run: str, finding: str | None, reason: str) -> None:
     Leave it out to list the findings of RUN with their numbers.
     """
     from ensemble.orchestration.dismissals import dismiss
+    from ensemble.orchestration.dismissed_claims import Dismissal
     from ensemble.results import ReviewResult
     from ensemble.runs.store import Store
+    from ensemble.workspace.secrets import mask
 
     with closing(Store()) as store:
         found = store.find(run)
@@ -39,8 +41,10 @@ def command(run: str, finding: str | None, reason: str) -> None:
         return
     chosen = _choose(result.findings, finding.strip())
     folder = Path(found.folder)
-    path = dismiss(chosen, reason, folder if folder.is_dir() else Path.cwd())
-    click.echo(f"Dismissed: {one_line(chosen.title)}")
+    entry = Dismissal.made_for(chosen, result, mask(reason.strip()))
+    path = dismiss(entry, folder if folder.is_dir() else Path.cwd())
+    for title in dict.fromkeys(claim.title for claim in [entry, *entry.also]):
+        click.echo(f"Dismissed: {one_line(title)}")
     click.echo(f"It counts for you now, and for the team once {one_line(str(path))} is on the target branch.")
 
 

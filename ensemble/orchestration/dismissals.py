@@ -4,7 +4,6 @@ The team's file counts as the project's other files do: as it was before the cha
 made counts at once, because the user's own folder vouches for it and no change can write there.
 """
 
-import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,23 +13,12 @@ import yaml
 from ensemble.documents import parse_yaml, validate
 from ensemble.errors import UsageError
 from ensemble.files import decode, read_text
+from ensemble.orchestration.dismissed_claims import DISMISSED, Dismissal, apply_dismissals
 from ensemble.project import Project, user_folder, write_user_file
-from ensemble.reports.remembered import Remembered, recognise
-from ensemble.results import Finding, Result, ReviewResult
-from ensemble.workspace.secrets import mask
+from ensemble.results import Result, ReviewResult
 
-DISMISSED = ".ensemble/dismissed.yaml"
 _VOUCHED = "dismissed.txt"
 _HEADER = "# Findings declined with `ensemble runs dismiss`. Delete an entry to have it count again.\n"
-
-
-class Dismissal(Remembered):
-    reason: str = ""
-
-    @property
-    def digest(self) -> str:
-        """Leaves out the reason, which may be reworded."""
-        return hashlib.sha256(self.model_dump_json(exclude={"reason"}).encode()).hexdigest()
 
 
 def team_dismissals(project: Project, result: Result) -> list[Dismissal]:
@@ -50,22 +38,13 @@ def dismissing(team: Sequence[Dismissal], cwd: Path, result: Result) -> Callable
         return lambda: None
     vouched = _vouched()
     own = [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
-    return partial(_apply, list({entry.digest: entry for entry in [*team, *own]}.values()), result)
+    return partial(apply_dismissals, list({entry.digest: entry for entry in [*team, *own]}.values()), result)
 
 
-def _apply(dismissals: Sequence[Dismissal], result: ReviewResult) -> None:
-    if not dismissals:
-        return
-    for index, earlier in recognise(dismissals, result.findings, result.change).items():
-        finding, reason = result.findings[index], dismissals[earlier].reason
-        finding.standing, finding.reason = "dismissed", f"Dismissed in {DISMISSED}{f': {reason}' if reason else '.'}"
-    result.findings.sort(key=lambda finding: finding.standing == "dismissed")
-
-
-def dismiss(finding: Finding, reason: str, cwd: Path) -> Path:
-    """Adds the finding to the project's file, and returns that file."""
+def dismiss(entry: Dismissal, cwd: Path) -> Path:
+    """Adds the entry to the project's file, and returns that file."""
     project = Project.at(cwd)
-    entry, text = Dismissal.of(finding, reason=mask(reason.strip())), _text(project)
+    text = _text(project)
     path, entries = project.root / DISMISSED, _parse(text)
     if not path.resolve().is_relative_to(project.root):
         raise UsageError(f"{path} is a link that leaves the project. Remove the link.")

@@ -14,7 +14,7 @@ from ensemble.errors import UsageError, did_you_mean
 from ensemble.events import Listener, ignore
 from ensemble.files import read_bytes
 from ensemble.models.budget import Budget
-from ensemble.orchestration.dismissals import Dismissal
+from ensemble.orchestration.dismissed_claims import Dismissal
 from ensemble.project import Project
 from ensemble.results import KindName, Record, Severity, Step
 from ensemble.runs.store import new_run_id

@@ -30,9 +30,8 @@ def recognise(
     earlier: Sequence[Remembered], findings: Sequence[Finding], change: ChangeSummary | None
 ) -> dict[int, int]:
     """From the index of each finding that was seen before, reworded or moved, to its index in `earlier`."""
-    renamed = {file.old_path: file.path for file in change.files if file.old_path} if change else {}
-    before = [_finding(each, renamed) for each in earlier]
-    now = [_finding(Remembered.of(finding), {}) for finding in findings]
+    before = [as_finding(each, change) for each in earlier]
+    now = [as_finding(Remembered.of(finding), None) for finding in findings]
     likely = match_findings(list(map(_without_code_words, before)), list(map(_without_code_words, now)))
     matches = {index: match for index, match in likely.items() if same_finding(before[match], now[index])}
     # Matching goes by shared words, of which a very short finding may have none even with itself.
@@ -45,7 +44,9 @@ def recognise(
     return matches
 
 
-def _finding(remembered: Remembered, renamed: dict[str, str]) -> Finding:
+def as_finding(remembered: Remembered, change: ChangeSummary | None) -> Finding:
+    """Under the name that its file has after the change."""
+    renamed = {file.old_path: file.path for file in change.files if file.old_path} if change else {}
     finding = Finding(**remembered.model_dump(include=set(Remembered.model_fields)))
     finding.file = renamed.get(finding.file or "", finding.file)
     return finding

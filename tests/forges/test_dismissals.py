@@ -4,7 +4,7 @@ from click.testing import CliRunner
 import ensemble
 from ensemble.cli.dismiss import command
 from ensemble.errors import UsageError
-from ensemble.orchestration.dismissals import DISMISSED
+from ensemble.orchestration.dismissed_claims import DISMISSED
 from tests.forges.samples import CRASHES, PANEL, SKIPS, SKIPS_REWORDED, review
 from tests.support.panel import AFTER, BEFORE, run_cli, script
 
@@ -116,6 +116,6 @@ def test_a_damaged_file_is_named_before_anything_is_spent(text, branch, server):
     branch.commit({DISMISSED: text})
     branch.write({"cart.py": BEFORE})
     server.requests.clear()
-    done = run_cli("review", *PANEL)
+    done = run_cli("review", "--uncommitted", *PANEL)
     assert (done.exit_code, server.requests) == (2, [])
     assert DISMISSED in done.stderr

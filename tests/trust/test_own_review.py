@@ -3,7 +3,7 @@
 import pytest
 
 from ensemble.config import PROJECT_CONFIG
-from ensemble.orchestration.dismissals import DISMISSED
+from ensemble.orchestration.dismissed_claims import DISMISSED
 from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script
 from tests.support.replies import status
 from tests.trust.watching import review, sent
@@ -117,7 +117,7 @@ def test_files_that_are_no_part_of_the_change_count_as_they_are(shop, server):
     shop.commit({".gitignore": "CLAUDE.md\n"})
     shop.write({"cart.py": AFTER, "CLAUDE.md": "MY RULE", PROJECT_CONFIG: HOUSE})
     shop.git("add", "cart.py")
-    assert review("--staged")[1]["notes"] == []
+    assert [note.partition(" ")[0] for note in review("--staged")[1]["notes"]] == ["Unstaged"]
     assert "MY RULE" in sent(server) and "HOUSE RULE" in sent(server)
 
 

@@ -44,7 +44,7 @@ class ReviewKind(Kind[ReviewResult]):
 
     def assemble(self, result: ReviewResult, merges: Sequence[PartMerge]) -> None:
         findings = [
-            _combined(_findings(docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
+            combined(_findings(docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
                 update={"standing": group.standing, "reason": group.reason, **group.written}
             )
             for docket, merged in merges
@@ -69,7 +69,7 @@ def _importance(finding: Finding) -> tuple[int, int, int, str, int, str]:
     return *rank, finding.file or "", finding.line or 0, finding.title
 
 
-def _combined(findings: Sequence[Finding]) -> Finding:
+def combined(findings: Sequence[Finding]) -> Finding:
     """The first one's words, with the sources, the places and the worst severity of all."""
     first = findings[0]
     located = (
@@ -95,7 +95,7 @@ def _joined_across_parts(findings: list[Finding]) -> list[Finding]:
     joined = []
     for standing in STANDINGS:
         alike = [f for f in findings if f.standing == standing and not (f.malformed or f.dispute)]
-        joined += [_combined([alike[index] for index in group]) for group in repeated_findings(alike)]
+        joined += [combined([alike[index] for index in group]) for group in repeated_findings(alike)]
     return joined + [finding for finding in findings if finding.malformed or finding.dispute]
 
 
