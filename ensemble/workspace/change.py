@@ -16,9 +16,11 @@ from ensemble.workspace.content import guess_encoding
 from ensemble.workspace.diff import parse_diff
 from ensemble.workspace.filechange import FileChange
 from ensemble.workspace.git import Git, repository_at
+from ensemble.workspace.masking import mask_paths
 from ensemble.workspace.narrowing import Wanted, selects
 from ensemble.workspace.reading import never_read, read_edits, read_parsed
 from ensemble.workspace.rules import Rules
+from ensemble.workspace.secrets import mask_name
 from ensemble.workspace.size import refuse_past_limits
 from ensemble.workspace.snapshot import Snapshot, commit, working_tree
 from ensemble.workspace.sources import Source
@@ -103,7 +105,8 @@ def load_change(cwd: Path, target: Target) -> Change:
         where = f" in {', '.join(target.paths)}" if wanted else ""
         advice = [*change.notes, "Name files to review them whole, or pass --commit or another --base."]
         raise UsageError(f"Nothing to review: no changes{where} ({change.description}). {' '.join(advice)}")
-    change.notes += notes
+    change.notes = [mask_name(note) for note in [*change.notes, *notes]]
+    change.description, change.skipped = mask_name(change.description), mask_paths(change.files, change.skipped)
     return change
 
 

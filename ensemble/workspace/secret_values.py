@@ -22,7 +22,7 @@ _COMMON_PAIRS = {row[0] + letter for row in _FOLLOWERS.split() for letter in row
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _HEX = re.compile(r"(?=.{0,40}\d)(?=.{0,40}[a-f])[0-9a-f-]{16,}", re.I)
-_RANDOM_SHARE = 0.5
+_RANDOM_SHARE, _RANDOM_SHARE_OF_LOWER_CASE = 0.46, 0.36
 
 _CODE = re.compile(r"\$[{(]|#\{|`|\{\{|<%|<\?|\{[\w.\[\]]*\}|%\(\w+\)|^[%$]\w+%$|^[+,.)].*[+,.(]$")
 _REFERENCE = re.compile(
@@ -40,13 +40,14 @@ _PLAIN_WORD = re.compile(
 
 
 def looks_random(value: str, shortest: int = 12) -> bool:
-    """Whether most neighbouring characters are a pair that words and identifiers seldom hold."""
+    """Whether many neighbouring characters are a pair that words and identifiers seldom hold."""
     if len(value) < shortest or len(set(value)) < 5:
         return False
     pairs = [first + second for run in _RUN.findall(value[:200]) for first, second in pairwise(run)]
     counted = [pair for pair in pairs if not pair.isdigit()]
     rare = sum(pair.lower() not in _COMMON_PAIRS or (pair[0].islower() and pair[1].isupper()) for pair in counted)
-    return len(counted) >= max(4, len(value[:200]) // 3) and rare >= _RANDOM_SHARE * len(counted)
+    share = _RANDOM_SHARE_OF_LOWER_CASE if value.isalpha() and value.islower() else _RANDOM_SHARE
+    return len(counted) >= max(4, len(value[:200]) // 3) and rare >= share * len(counted)
 
 
 def looks_generated(value: str, shortest: int = 12) -> bool:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from ensemble import known_keys
 from ensemble.workspace import secret_formats, secret_names, secret_places
 from ensemble.workspace.markers import ANY_MARKER, MARKER, marker
-from ensemble.workspace.secret_values import Secret
+from ensemble.workspace.secret_values import Secret, looks_random
 
 MARKER_WORDS = " ".join([MARKER, "private key password secret", *secret_formats.KINDS])
 
@@ -20,7 +20,7 @@ _KEY_VARIABLE = re.compile(
     re.I,
 )
 _SETTING_VARIABLE = re.compile(r"^GIT_CONFIG_KEY_|_(URL|URI|DIR|SOCK|NAME|TYPE|MODE|ENDPOINT)$", re.I)
-_SHORTEST_KNOWN_SECRET = 8
+_SHORTEST_KNOWN_SECRET = 7
 
 _WITHHELD = re.compile(
     r"\.env(rc|[._-].*)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)(_[\w-]+)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore)"
@@ -70,7 +70,7 @@ def _secrets(text: str, path: str) -> Iterator[Secret]:
     yield from secret_places.in_known_syntax(text)
     yield from secret_names.named_values(text, path, key_file=withheld(path))
     yield from secret_places.in_kubernetes_secrets(text)
-    yield from secret_places.near_credential_words(text)
+    yield from secret_places.near_credential_words(text, path)
     if withheld(path):
         yield from secret_places.in_key_file(text, path)
 
@@ -105,11 +105,16 @@ def _key_variables(names: tuple[str, ...]) -> list[str]:
 
 
 def _known_secrets() -> list[str]:
-    """Longest first, as one may hold another. A short value or plain word would damage ordinary text."""
+    """Longest first, as one may hold another. A plain word or a round number would damage ordinary text."""
     names = [name for name in _key_variables(tuple(os.environ)) if not name.endswith(("_FILE", "_PATH"))]
     values = known_keys.registered | {os.environ.get(name, "").strip() for name in names}
     lines = {line for value in values for line in value.splitlines() if not line.startswith(("-----", "/"))}
-    distinct = [
-        line for line in lines if len(line) >= (16 if line.isalpha() or line.isdigit() else _SHORTEST_KNOWN_SECRET)
-    ]
-    return sorted(distinct, key=lambda line: (-len(line), line))
+    return sorted(filter(_is_distinct, lines), key=lambda line: (-len(line), line))
+
+
+def _is_distinct(value: str) -> bool:
+    if value.isalpha():
+        return len(value) >= 16 or looks_random(value, shortest=8)
+    if value.isdigit():
+        return len(value) >= 16 or (len(value) >= 8 and len(set(value)) > 4)
+    return len(value) >= _SHORTEST_KNOWN_SECRET

@@ -67,6 +67,11 @@ FORMS = [
     ("notes.md", "The admin password is ‹› for now."),
     ("app.py", 'SECRET_KEY = (\n    "‹›"\n)', (LOWER + string.digits + "!@#%^&*(-_=+)", 50)),
     ("app.yml", "password: x‹›", (MIXED + "!@%^*&", 20)),
+    ("call.sh", "ldapsearch -D cn=admin -w ‹›", (HEX, 32)),
+    ("db.py", 'pymysql.connect(\n    "localhost",\n    "root",\n    "‹›",\n)'),
+    ("app.py", 'API_KEYS = [\n    "‹›",\n]'),
+    ("site.xml", "<name>fs.s3a.secret.key</name>\n<value>‹›</value>"),
+    ("app.yml", "secrets:\n  db: ‹›"),
     (".env", "MAIL=‹›", (MIXED + "!#%", 14)),
     (".env", "STRIPE=‹›", (HEX, 32)),
 ]

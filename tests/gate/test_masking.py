@@ -12,10 +12,12 @@ import pytest
 from ensemble.reports.fingerprint import fingerprint
 from ensemble.results import Finding
 from ensemble.workspace import markers
+from ensemble.workspace.diff import parse_diff
+from ensemble.workspace.diff_masking import masked_diff
 from ensemble.workspace.secrets import mask
 from tests.gate.secret_forms import FORMS, HEX, LOWER, MIXED, made_up
 from tests.support.panel import AFTER, BEFORE, script
-from tests.trust.watching import review, sent, stored
+from tests.trust.watching import review, sent, stored, using
 
 SHARED = Path(__file__).parents[3] / "shared" / "secret-forms.jsonl"
 BEGIN = "-----BEGIN {}-----".format("PRIVATE KEY")
@@ -94,6 +96,32 @@ def test_code_and_settings_reach_the_members(shop, server, path, line, piped):
 )
 def test_code_beside_a_secret_stays(line, code):
     assert code in mask(line.replace("‹›", made_up(0)), "run.sh")
+
+
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_token_in_a_file_name_is_masked(shop, server, home, piped):
+    shop.write({f"{TOKEN}.py": "print(1)\n", f"{TOKEN}.png": b"\x89PNG\0\0"})
+    shop.git("add", "-A")
+    script(server, using(("glob", {"pattern": "*"}), ("grep", {"pattern": "print"})))
+    code, result = review(*["--diff", "-"] * piped, stdin=shop.git("diff", "--staged"))
+    assert code == 0 and "print(1)" in sent(server) and f"{mask(TOKEN)}.py" in sent(server)
+    assert not leaks(TOKEN, sent(server) + stored(home) + json.dumps(result))
+
+
+def test_an_odd_identifier_in_a_program_stays():
+    line = "SIGNERS = {'auth': CrtS3SigV4Xz9Qk}"
+    assert mask(line, "auth.py") == line
+
+
+def test_a_stored_diff_keeps_the_masked_name():
+    diff = f"diff --git a/{TOKEN}.py b/{TOKEN}.py\n--- a/{TOKEN}.py\n+++ b/{TOKEN}.py\n@@ -1 +1 @@\n-a\n+b\n"
+    assert [file.path for file in parse_diff(masked_diff(diff.encode()))] == [f"{mask(TOKEN)}.py"]
+
+
+@pytest.mark.parametrize("key", ["sk-1234", "qzxkvjwmbp", "8302917465"])
+def test_a_short_key_of_the_users_is_masked(key, monkeypatch):
+    monkeypatch.setenv("GATEWAY_API_KEY", key)
+    assert key not in mask(f"Refused {key}.")
 
 
 def test_different_values_look_different_and_equal_ones_equal():

@@ -124,9 +124,9 @@ def test_an_untracked_key_file_is_withheld(repo):
     assert [(each.file, each.by_rule) for each in triage(change, [])[1]] == [(".env.local", True)]
 
 
-def test_a_committed_key_file_is_reviewed_without_its_values(review):
-    files, _ = review({".env": "COLOUR=teal\nexport db=x y\nhunter2\nbGFzdCBsaW5l==\n"})
-    assert files[".env"].patch == "@@ -0,0 +1,4 @@\n+COLOUR=[masked]\n+export db=[masked]\n+[masked]\n+[masked]\n"
+def test_a_committed_key_file_is_reviewed_without_its_secrets(review):
+    files, _ = review({".env": "COLOUR=teal\nexport DB_PASS=swordfish\n"})
+    assert files[".env"].patch.startswith("@@ -0,0 +1,2 @@\n+COLOUR=teal\n+export DB_PASS=[masked: password #")
     assert "holds keys" in files[".env"].notes[0]
 
 
