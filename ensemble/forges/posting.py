@@ -6,7 +6,7 @@ from ensemble import limits
 from ensemble.forges import comments
 from ensemble.forges.forge import Forge, ForgeError, InlineComment, RejectedError
 from ensemble.reports import diffs, words
-from ensemble.reports.remembered import recognise
+from ensemble.reports.remembered import as_finding, recognise, says_nothing_new
 from ensemble.reports.text import inline
 from ensemble.results import Finding, ReviewResult, is_kept
 
@@ -17,23 +17,29 @@ _REVIEWS = 12
 def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
     """Whatever fails makes the result incomplete, and the summary says so if it can still be written."""
     commented: set[int] = set()
+    reworded: set[int] = set()
     try:
         if (latest := forge.pull_request().head) != head:
             result.degrade(f"The pull request has moved on to {latest[:7]}, which was not reviewed.", "incomplete")
-        commented |= _commented(forge, result)
+        earlier = _commented(forge, result)
+        commented.update(earlier)
+        # These may be other defects in like words, so the summary shows them in full.
+        reworded = {index for index, old in earlier.items() if not says_nothing_new(old, result.findings[index])}
         if latest == head:
             _comment_inline(forge, result, head, commented)
     except ForgeError as error:
         result.degrade(f"The inline comments could not all be posted. {error}", "incomplete")
     try:
-        _write_summary(forge, comments.summary(result, forge.body_limit, commented))
+        _write_summary(forge, comments.summary(result, forge.body_limit, commented - reworded))
     except ForgeError as error:
         result.degrade(f"The summary could not be posted. {error}", "incomplete")
 
 
-def _commented(forge: Forge, result: ReviewResult) -> set[int]:
+def _commented(forge: Forge, result: ReviewResult) -> dict[int, Finding]:
+    """From the index of each finding that has a comment to what that comment says."""
     earlier = comments.remembered_in(forge.own_inline_comments())
-    return set(recognise(earlier, result.findings, result.change))
+    matches = recognise(earlier, result.findings, result.change)
+    return {index: as_finding(earlier[match], result.change) for index, match in matches.items()}
 
 
 def _comment_inline(forge: Forge, result: ReviewResult, head: str, commented: set[int]) -> None:
@@ -53,7 +59,7 @@ def _comment_inline(forge: Forge, result: ReviewResult, head: str, commented: se
             forge.add_review(head, _review_body(result), [placed[index] for index in batch])
             commented.update(batch)
         except ForgeError as error:
-            commented |= _commented(forge, result)
+            commented.update(_commented(forge, result))
             missing = [index for index in batch if index not in commented]
             if missing and not isinstance(error, RejectedError):
                 raise

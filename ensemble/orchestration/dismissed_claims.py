@@ -11,13 +11,11 @@ from typing import Self
 from ensemble.kinds.review.kind import combined
 from ensemble.merging.grouping import SAME_PLACE_LINES, same_place
 from ensemble.merging.places import closeness, same_file, same_quote
-from ensemble.merging.words import is_stop_word, split_words, stem
-from ensemble.reports.remembered import Remembered, as_finding, recognise
+from ensemble.reports.remembered import Remembered, as_finding, recognise, says_nothing_new
 from ensemble.reports.words import code_lines
 from ensemble.results import ChangeSummary, Finding, ReviewResult, Source, is_kept
 
 DISMISSED = ".ensemble/dismissed.yaml"
-_STEM_CHARS = 5
 
 
 class DismissedClaim(Remembered):
@@ -93,7 +91,7 @@ def _covered(dismissal: Dismissal, claims: dict[Source, Finding], change: Change
         (abs((claim.line or 0) - (old.line or 0)), source)
         for source, claim in claims.items()
         for above, old in wordings
-        if _same_code(old, above, claim) and _says_nothing_new(old, claim)
+        if _same_code(old, above, claim) and says_nothing_new(old, claim)
     ]
     if not distances:
         return []
@@ -106,24 +104,6 @@ def _same_code(old: Finding, above: str, claim: Finding) -> bool:
         return same_file(old, claim) and closeness(old, claim) == 1
     moved_whole = not above or above == _line_above(claim)
     return same_file(old, claim) and same_quote(old, claim) and (moved_whole or same_place(old, claim))
-
-
-def _says_nothing_new(old: Finding, claim: Finding) -> bool:
-    """A title names the defect, and the names that a claim picks from its quote say what is at fault."""
-    new = Remembered.of(claim)
-    if (new.title, new.detail) == (old.title, old.detail):
-        return True
-    if claim.malformed or not recognise([Remembered.of(old)], [claim], None):
-        return False
-    known = _stems(f"{old.title} {old.detail} {old.fix}")
-    named = _stems(new.title) | (_stems(new.detail) & _stems(new.quote))
-    # "charged" is no news beside "undercharged".
-    return all(word in known or (len(word) >= _STEM_CHARS and any(word in each for each in known)) for word in named)
-
-
-def _stems(text: str) -> set[str]:
-    """Counts "never" as a stop word, like "not"."""
-    return {stem(word) for word in split_words(text) if not is_stop_word(word) and word != "never"}
 
 
 def _line_above(claim: Finding) -> str:

@@ -6,9 +6,11 @@ from typing import Any, Literal, Self
 
 from ensemble.documents import Document
 from ensemble.merging.grouping import match_findings, same_finding
+from ensemble.merging.words import is_stop_word, split_words, stem
 from ensemble.results import ChangeSummary, Finding
 
 _CHARS = 1_000
+_STEM_CHARS = 5
 
 
 class Remembered(Document):
@@ -42,6 +44,24 @@ def recognise(
         if index not in matches and _words(finding) in unclaimed:
             matches[index] = unclaimed.pop(_words(finding))
     return matches
+
+
+def says_nothing_new(old: Finding, claim: Finding) -> bool:
+    """Stricter than `recognise`: `old` has each word of the title, and each name picked from the quote."""
+    new = Remembered.of(claim)
+    if (new.title, new.detail) == (old.title, old.detail):
+        return True
+    if claim.malformed or not recognise([Remembered.of(old)], [claim], None):
+        return False
+    known = _stems(f"{old.title} {old.detail} {old.fix}")
+    named = _stems(new.title) | (_stems(new.detail) & _stems(new.quote))
+    # "charged" is no news beside "undercharged".
+    return all(word in known or (len(word) >= _STEM_CHARS and any(word in each for each in known)) for word in named)
+
+
+def _stems(text: str) -> set[str]:
+    """Counts "never" as a stop word, like "not"."""
+    return {stem(word) for word in split_words(text) if not is_stop_word(word) and word != "never"}
 
 
 def as_finding(remembered: Remembered, change: ChangeSummary | None) -> Finding:

@@ -155,3 +155,11 @@ def test_huge_reviews_stay_within_the_limits(github, server):
     assert (code, result["problems"]) == (1, [])
     assert (len(github.reviews), len(github.inline)) == (1, limits.INLINE_COMMENTS)
     assert "did not fit" in github.summary
+
+
+def test_another_defect_in_like_words_is_shown_in_full(github, server):
+    other = SKIPS | {"title": "total() skips the last price", "detail": SKIPS["detail"].replace("first", "last")}
+    for found in (SKIPS, other):
+        script(server, {"findings": [found]})
+        review("--pr", 7, "--post")
+    assert len(github.inline) == 1 and other["detail"] in github.summary
