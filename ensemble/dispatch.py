@@ -121,7 +121,7 @@ class Dispatcher:
 
     async def _ask(self, seat: Seat, question: Question[S], tools: Sequence[Tool]) -> Reading[S]:
         key = answer_key(seat, question)
-        # A merge has no tools, so its answer rests on its prompt alone, wherever it is asked.
+        # A merge rests on its prompt and on what it looked up, wherever it is asked.
         cache = self.cache if seat.role == "member" else replace(self.cache, scope="")
         repeatable = all(tool.repeatable for tool in tools)
         if repeatable and (cached := await cache.get(key, question.schema, tools)):

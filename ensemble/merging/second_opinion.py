@@ -11,7 +11,7 @@ from ensemble.merging.grouping import group_findings, same_place
 from ensemble.merging.outcome import Group, Merged
 from ensemble.results import SEVERITIES, Dispute, Finding, Opinion, Severity
 
-DISPUTED = "Disputed: two or more members rate this as blocking, and the ruling against them has no second."
+DISPUTED = "Disputed: two or more members rate this as blocking, and no second model cleared it."
 _NOBODY = "There is no other model to ask. Name one with -m."
 
 

@@ -1,6 +1,6 @@
 """Keeps the words of every claim in a finding, since a merge may have grouped different defects."""
 
-from ensemble.merging.grouping import SAME_CAUSE, group_findings
+from ensemble.merging.grouping import group_findings
 from ensemble.results import Finding, ReviewResult, Wording
 
 
@@ -17,7 +17,7 @@ def _other_wordings(finding: Finding, claims: list[Finding]) -> list[Wording]:
             unshown.setdefault((claim.title, claim.detail), index)
     if not unshown:
         return []
-    groups = group_findings([*claims, finding.model_copy(update={"sources": []})], SAME_CAUSE)
+    groups = group_findings([*claims, finding.model_copy(update={"sources": []})])
     alike = next(group for group in groups if len(claims) in group)
     fields = {"title", "detail", "fix", "file", "line", "severity"}
     return [
