@@ -1,4 +1,4 @@
-"""Runs with random faults. A seed fixes the command, the panel, the budget and the faults."""
+"""Random runs. A seed fixes the command, the panel, the budget, the faults and what works against the gate."""
 
 import os
 from random import Random
@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from tests.faults.faults import FAULTS, FINE_AS_TEXT, SLOW
+from tests.faults.gate_trial import DEFECTS, DOUBTFUL, ENDLESS, OVERRULINGS, STRAYS, GateTrial
 from tests.faults.trial import WIRES, Trial, configure, name_of, no_backoff
 from tests.support.panel import small_change
 
@@ -50,3 +51,27 @@ def test_random_faults_break_no_rule(server, repo, home, seed):
     with no_backoff():
         code, _ = trial.run(server)
     assert code in (0, 1, 3)
+
+
+def random_gate_trial(seed):
+    dice = Random(f"gate {seed}")
+    models = dice.sample(WIRES, dice.choice([1, 2, 3, 3, 3]))
+    faults = [fault for fault in FAULTS if fault not in SLOW]
+    kinds = [["finds"], ["misses"], [*DOUBTFUL, *ENDLESS], faults]
+    return GateTrial(
+        {model: dice.choice(dice.choices(kinds, [4, 3, 3, 1])[0]) for model in models},
+        dice.choice(["judge", "judge", *STRATEGIES]),
+        dice.choice(DEFECTS),
+        overruler=dice.choice([None, name_of(models[0]), name_of(dice.choice(models))]),
+        overruling=dice.choice(OVERRULINGS),
+        lumps=dice.random() < 0.5,
+        dismissed=dice.random() < 0.5,
+        strays=dice.sample(STRAYS, dice.randint(0, 2)),
+    )
+
+
+@pytest.mark.parametrize("seed", range(RUNS))
+def test_nothing_is_approved_wrongly(server, repo, home, seed):
+    configure(home)
+    with no_backoff():
+        random_gate_trial(seed).run(server, repo)
