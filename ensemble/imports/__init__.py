@@ -1,20 +1,28 @@
-"""Answers made anywhere: our JSON, SARIF and Markdown, told apart by content."""
+"""Answers made elsewhere. Code reads those of an exact form, and leaves all others to the arbiter."""
 
+import re
+from itertools import dropwhile
+
+from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.imports.claims import Kind, Unreadable, numbered
-from ensemble.imports.data import embedded_json, is_json, read_json
+from ensemble.imports.claims import FreeFormError, Kind, Unreadable, numbered
+from ensemble.imports.data import is_json, read_json
+from ensemble.imports.items import is_filler
+from ensemble.imports.lists import read_list
+from ensemble.imports.templates import read_checklist, read_own_report, read_todos
 from ensemble.results import Answer
+
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.S)
+_WRAPPED = re.compile(r'(`{3,}|~{3,})(?:json|markdown|md)?\n(.*)^\1$|([{\[]\s*["{].*[}\]])$', re.S | re.M)
 
 
 def read_answer(kind: Kind, member: str, text: str, origin: str) -> Answer:
-    """One member's answer; `origin` names the file in errors.
+    """One member's answer; `origin` names the file in errors. An answer with no findings is a clean one.
 
-    Claims that the file itself sets aside keep their standing (`dismissed` or `minor`). An answer that is unreadable,
-    of the other kind or from a run that failed raises UsageError, so an answer with no findings is a clean one.
+    Raises FreeFormError if it has no exact form, and UsageError if it is broken or from a run that failed.
     """
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     try:
-        answer = _read(kind, text)
+        answer = _read(kind, "\n".join(map(str.rstrip, re.split(r"\r\n?|\n", text.removeprefix("\ufeff")))))
         if kind == "plan" and not answer.steps:
             raise Unreadable("has no steps. Pass a plan with at least one step.")
     except Unreadable as error:
@@ -27,14 +35,26 @@ def _read(kind: Kind, text: str) -> Answer:
         raise Unreadable(f"is empty. Save the {kind} in it, or leave the file out.")
     if is_json(text):
         return read_json(kind, text)
-    from ensemble.imports.markdown import read_markdown
+    if len(text) > limits.MARKDOWN_ANSWER_CHARS:
+        raise Unreadable(f"is longer than {limits.MARKDOWN_ANSWER_CHARS:,} characters of Markdown. Pass it as JSON.")
+    if text.count("\n") > limits.MARKDOWN_ANSWER_LINES:
+        raise Unreadable(f"is longer than {limits.MARKDOWN_ANSWER_LINES:,} lines of Markdown. Pass it as JSON.")
+    if text.startswith(("diff --git ", "--- a/")):
+        raise Unreadable(f"is a diff, not a {kind}. Pass what a model or a tool said about it.")
+    if is_json(text := _unwrapped(text)):
+        return read_json(kind, text)
+    known = read_own_report(kind, text) or (kind == "plan" and (read_todos(text) or read_checklist(text)))
+    return known or read_list(kind, text)
 
-    embedded = embedded_json(kind, text)
-    if embedded is None:
-        return read_markdown(kind, text)
-    try:
-        written = read_markdown(kind, text)
-    except Unreadable:
-        return embedded
-    # JSON beside a longer list is an example inside the answer, not the answer.
-    return written if len(written.claims) > len(embedded.claims) else embedded
+
+def _unwrapped(text: str) -> str:
+    """Without the reasoning, or a fence around the whole answer. Each line keeps its number."""
+    text = _THINKING.sub(lambda found: "\n" * found[0].count("\n"), text).replace("\xa0", " ")
+    start = len(text) - len("\n".join(dropwhile(is_filler, text.split("\n"))))
+    if (found := _WRAPPED.match(text, start)) and all(map(is_filler, text[found.end() :].split("\n"))):
+        body = 2 if found[1] else 3
+        return "\n" * text.count("\n", 0, found.start(body)) + found[body]
+    return text
+
+
+__all__ = ["FreeFormError", "Kind", "read_answer"]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeVar
 
 from ensemble import limits
-from ensemble.imports.mentions import line_range, place_in
 from ensemble.kinds.plan.numbering import identify
 from ensemble.results import Answer, Claim, Finding, Place, Source, Step
 from ensemble.severities import severity_of
@@ -20,10 +19,22 @@ _SEVERITY = "severity level priority"
 _DETAIL = "detail details description body explanation comment message"
 _NOTHING = ("", "-", "–", "—", "none", "n/a", "null", "nothing", "unknown", "-1")
 _SHOWN_CHARS = 80
+_RANGE = r"(\d{1,9})(?:\s?(?:[-–—]|\.\.|to|\n)\s?L?(\d{1,9}))?"
 
 
 class Unreadable(Exception):
     """The message continues a sentence that begins with the file's name."""
+
+
+class FreeFormError(Exception):
+    """The answer has no exact form, so only a model can read it. The message says why."""
+
+
+def answer_from(kind: Kind, items: list[Any]) -> Answer:
+    check_count(len(items))
+    if kind == "plan":
+        return Answer(member="", steps=[_claim(Step, item, _step_fields) for item in items])
+    return Answer(member="", findings=[finding_from(item) for item in items])
 
 
 def check_count(entries: int) -> None:
@@ -58,10 +69,6 @@ def finding_from(item: Any) -> Finding:
     return _claim(Finding, item, _finding_fields)
 
 
-def step_from(item: Any) -> Step:
-    return _claim(Step, item, _step_fields)
-
-
 def malformed(claim: AnyClaim, item: Any) -> AnyClaim:
     claim.malformed, claim.detail = True, as_text(json.dumps(item, ensure_ascii=False))
     claim.title = claim.title or claim.detail[:_SHOWN_CHARS]
@@ -92,15 +99,17 @@ def _claim(model: type[AnyClaim], item: Any, own_fields: Callable[[Fields], dict
 
 
 def _finding_fields(fields: Fields) -> dict[str, Any]:
-    location = get(fields, "location")
+    location = get(fields, "location codelocation")
     fields = {**location, **fields, "location": None} if isinstance(location, dict) else fields
-    written = get(fields, "file path filepath filename location")
-    file, line, end = place_in(written) if isinstance(written, str) and not is_nothing(written) else (None, None, None)
+    written = get(fields, "file path filepath filename absolutefilepath location")
+    file, line, end = _place_in(written) if isinstance(written, str) and not is_nothing(written) else (None, None, None)
     lines = as_text(get(fields, "line startline linestart lines linenumber linerange"))
-    if found := None if is_nothing(lines) else line_range(lines):
+    if found := None if is_nothing(lines) else _line_range(lines):
         line, end = found
-    end = (line_range(as_text(get(fields, "endline lineend"))) or (end,))[0]
+    end = (_line_range(as_text(get(fields, "endline lineend"))) or (end,))[0]
     word = as_text(get(fields, _SEVERITY))
+    if get(fields, "codelocation") and not severity_of(word):  # Codex's priority: 0 to 3, or a tag in the title
+        word = f"P{word}" if word else as_text(get(fields, "title"))[:4].partition("[")[2]
     confidence = as_text(get(fields, "confidence")).lower()
     others = get(fields, "alsoat")
     return {
@@ -132,6 +141,17 @@ def _step_fields(fields: Fields) -> dict[str, Any]:
         "depends_on": _names(get(fields, "dependson dependencies after requires")),
         "verify": as_text(get(fields, "verify verification")),
     }
+
+
+def _line_range(text: str) -> tuple[int, int | None] | None:
+    found = re.search(_RANGE, text)
+    return (int(found[1]), int(found[2]) if found[2] else None) if found else None
+
+
+def _place_in(text: str) -> tuple[str, int | None, int | None]:
+    """A path, perhaps with lines after it."""
+    found = re.search(rf"(?::L?|#L){_RANGE}(?::\d+)?$", text := text.strip())
+    return (text[: found.start()], int(found[1]), int(found[2] or 0) or None) if found else (text, None, None)
 
 
 def _listed(value: Any) -> list[Any]:

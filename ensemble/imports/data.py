@@ -2,30 +2,21 @@
 
 import json
 import re
-from itertools import islice
 from typing import Any
 
-from ensemble.imports.claims import (
-    Fields,
-    Kind,
-    Unreadable,
-    as_text,
-    as_texts,
-    check_count,
-    finding_from,
-    get,
-    step_from,
-)
+from ensemble.documents import plain_key
+from ensemble.imports.claims import Fields, FreeFormError, Kind, Unreadable, answer_from, as_text, as_texts, get
+from ensemble.imports.items import ALARM, CLEAN
 from ensemble.imports.sarif import read_sarif
 from ensemble.results import Answer
+from ensemble.workspace.secrets import mask
 
 _KEYS = {"review": "findings issues comments", "plan": "steps tasks plan"}
 _ONLY_IN = {"review": "line severity", "plan": "dependson files"}
 _OTHER: dict[Kind, Kind] = {"review": "plan", "plan": "review"}
 _START = re.compile(r'\s*+(?://.*+\s*+)*+(?:\{|\[\s*(?:[\[{"]|\]\s*\Z|\Z))')
-_EMBEDDED = re.compile(r'(?:^(?:```|~~~)[`~\w ]*|:|^)\n[ \t]*(?=\{\s*"|\[\s*\{|\[\]\s*```)', re.M)
-_ANSWER_KEY = re.compile(r'"(?:findings|steps|runs)"\s*:\s*\[|\A\[\s*\{\s*"title"', re.I)
-_BLOCKS_TRIED = 20
+_ABOUT_THE_RUN = re.compile(r"id|name|model|tool|agent|reviewer|member|\$?schema|version|date|timestamp|files?\w*")
+_PASSED = ("ok", "success", "complete", "completed", "pass", "passed", "patch is correct")
 
 
 def is_json(text: str) -> bool:
@@ -33,36 +24,21 @@ def is_json(text: str) -> bool:
 
 
 def read_json(kind: Kind, text: str) -> Answer:
-    data, end = _decode(text, len(text) - len(text.lstrip()))
-    if rest := text[end:].lstrip():
-        line = text.count("\n", 0, len(text) - len(rest)) + 1
-        raise Unreadable(f"has more text after its JSON, at line {line}. Keep one answer in each file.")
-    return _answer(kind, data)
-
-
-def embedded_json(kind: Kind, text: str) -> Answer | None:
-    """The longest answer in JSON between prose or in a code fence."""
-    answers, done = [], 0
-    for start in (found.end() for found in islice(_EMBEDDED.finditer(text), _BLOCKS_TRIED)):
-        block = text[start:].partition("\n```")[0]
-        if start >= done and (_ANSWER_KEY.search(block) or block.strip() == "[]"):
-            data, done = _decode(text, start)
-            if (
-                isinstance(data, list)
-                or get(data, f"{_KEYS[kind]} runs") is not None
-                or not re.search("^[#*1-]", text, re.M)
-            ):
-                answers.append(_answer(kind, data))
-    return max(answers, key=lambda answer: len(answer.claims), default=None)
-
-
-def _decode(text: str, start: int) -> tuple[Any, int]:
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, start)
+        data = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
+        return _from_object(kind, _named(kind, data) if isinstance(data, list) else data)
     except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            raise FreeFormError(f"more text follows its JSON, at line {error.lineno}") from error
         raise Unreadable(f"is not valid JSON at line {error.lineno} ({error.msg}). {_advice(error)}") from error
     except (RecursionError, ValueError) as error:
         raise Unreadable("nests too deeply or holds an overlong number. Pass a flat list.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) < len(pairs):
+        raise FreeFormError("an object has the same key twice")
+    return fields
 
 
 def _advice(error: json.JSONDecodeError) -> str:
@@ -74,49 +50,50 @@ def _advice(error: json.JSONDecodeError) -> str:
     return "Correct that line."
 
 
-def _answer(kind: Kind, data: Any) -> Answer:
-    try:
-        return _from_list(kind, data) if isinstance(data, list) else _from_object(kind, data)
-    except RecursionError as error:
-        raise Unreadable("nests too deeply. Pass a flat list.") from error
-
-
-def _from_list(kind: Kind, items: list[Any]) -> Answer:
-    def looks_like(name: Kind) -> bool:
-        return any(isinstance(item, dict) and get(item, _ONLY_IN[name]) is not None for item in items)
-
-    check_count(len(items))
-    return _from_object(
-        kind, {_KEYS[_OTHER[kind] if looks_like(_OTHER[kind]) and not looks_like(kind) else kind].split()[0]: items}
-    )
+def _named(kind: Kind, items: list[Any]) -> Fields:
+    """A bare list, under the key of the kind that its fields suggest."""
+    seen = {name for name in _OTHER for item in items if isinstance(item, dict) and get(item, _ONLY_IN[name])}
+    return {_KEYS[seen.pop() if len(seen) == 1 else kind].split()[0]: items}
 
 
 def _from_object(kind: Kind, data: Fields) -> Answer:
+    other = _OTHER[kind]
     if "runs" in data and get(data, _KEYS[kind]) is None:
         if kind == "plan":
             raise Unreadable("is SARIF, which holds a review, not a plan. Pass a plan, or merge it as a review.")
         return Answer(member="", findings=read_sarif(data))
-    items = _items(kind, data)
-    if (
-        as_text(get(data, "status")).lower() in ("incomplete", "failed", "error")
-        or get(data, "verdict") == "incomplete"
-    ):
-        raise Unreadable(f"is from a run that did not finish. Run that {kind} again, or leave the file out.")
-    answer = Answer(member="", summary=as_text(get(data, "summary")))
-    if kind == "review":
-        answer.findings = [finding_from(item) for item in items]
-    else:
-        answer.steps = [step_from(item) for item in items]
-        answer.risks, answer.questions = as_texts(get(data, "risks")), as_texts(get(data, "questions openquestions"))
+    states = {as_text(get(data, key)).lower() for key in ("status", "verdict")}
+    failed = next(filter(None, (get(data, key) for key in ("error", "errors", "refusal", "iserror"))), None)
+    if failed := failed or [*states & {"incomplete", "failed", "failure", "error"}]:
+        cause = " ".join(mask(as_text(failed)).split())[:200]
+        raise Unreadable(f"is from a run that did not finish ({cause}). Run that {kind} again, or leave the file out.")
+    lists = {key: items for key in _KEYS[kind].split() if isinstance(items := get(data, key), list)}
+    if not any(lists.values()) and (get(data, _KEYS[other].split()[0]) or get(data, "kind") == other):
+        raise Unreadable(f"holds a {other}, not a {kind}. Pass a {kind}, or merge it as a {other}.")
+    if not lists:
+        raise FreeFormError(f"it has no list of {_KEYS[kind].split()[0]}")
+    answer = answer_from(kind, [item for items in lists.values() for item in items])
+    answer.summary = as_text(get(data, "summary overallexplanation"))
+    answer.risks, answer.questions = as_texts(get(data, "risks")), as_texts(get(data, "questions openquestions"))
+    if not (data.get("schema") == 1 and data.get("kind") == kind):  # our own result also lists members and answers
+        rest = {plain_key(key).replace("_", ""): value for key, value in data.items()}
+        if rest.get("overallcorrectness") == "patch is correct":  # Codex always explains its verdict
+            rest.pop("overallexplanation", None)
+        for key, value in rest.items():
+            read = key in lists or (kind == "plan" and key in ("risks", "questions", "openquestions"))
+            harmless = read or (_ABOUT_THE_RUN.fullmatch(key) and "{" not in str(value))
+            if not harmless and _may_be_claim(value, answer):
+                raise FreeFormError(f'"{key[:60]}" may hold a claim or an error')
     return answer
 
 
-def _items(kind: Kind, data: Fields) -> list[Any]:
-    key, other = _KEYS[kind].split()[0], _OTHER[kind]
-    items = get(data, _KEYS[kind])
-    if not items and (get(data, _KEYS[other].split()[0]) or get(data, "kind") == other):
-        raise Unreadable(f"holds a {other}, not a {kind}. Pass a {kind}, or merge it as a {other}.")
-    if not isinstance(items, list):
-        raise Unreadable(f'has no list of {key}. Write it as {{"{key}": [{{"title": "..."}}]}}.')
-    check_count(len(items))
-    return items
+def _may_be_claim(value: Any, answer: Answer) -> bool:
+    if isinstance(value, dict):
+        return any(_may_be_claim(inner, answer) for inner in value.values())
+    if isinstance(value, list):
+        return any(isinstance(entry, dict) or not answer.steps for entry in value)
+    if not answer.claims:
+        said = isinstance(value, str) and value.strip()
+        return value is False or bool(said and said.lower() not in _PASSED and not CLEAN.fullmatch(said))
+    passes = answer.findings and not any(finding.severity in ("critical", "high") for finding in answer.findings)
+    return bool(passes and ALARM.search(as_text(value)))

@@ -45,7 +45,7 @@ class _Run:
         results = _at(self._run, "results")
         invocations = _objects(self._run, "invocations")
         # Without a list of results the tool did not start its analysis (3.14.23).
-        if not isinstance(results, list) or any(call.get("executionSuccessful") is False for call in invocations):
+        if not isinstance(results, list) or any(map(_failed, invocations)):
             tool = as_text(_at(self._tools[0], "name")) or "the tool"
             raise Unreadable(f"is from a run of {tool} that did not finish. Run it again, or leave the file out.")
         return [self._finding(result) for result in results]
@@ -99,6 +99,15 @@ class _Run:
             "end_line": _at(region, "endLine"),
             "quote": _at(region, "snippet", "text"),
         }
+
+
+def _failed(invocation: Fields) -> bool:
+    """A notification of level "error" means that the results are incomplete (3.20.21)."""
+    notices = [
+        *_objects(invocation, "toolExecutionNotifications"),
+        *_objects(invocation, "toolConfigurationNotifications"),
+    ]
+    return invocation.get("executionSuccessful") is False or any(notice.get("level") == "error" for notice in notices)
 
 
 def _severity(result: Any, rule: Any) -> str:

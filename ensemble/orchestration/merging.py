@@ -1,5 +1,6 @@
 """A run that only merges, as its answers exist already."""
 
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,14 @@ from ensemble.models.calls import Model, estimate_tokens
 from ensemble.models.panels import choose_named, choose_panel
 from ensemble.orchestration.arbiter_context import merge_context
 from ensemble.orchestration.dismissals import dismissing, team_dismissals
+from ensemble.orchestration.free_text import FreeText, add_readers, fill_answers
 from ensemble.orchestration.recording import open_store, recorded
 from ensemble.orchestration.request import Caller, Request
 from ensemble.orchestration.setup import choose_arbiter, plan_kind, trust_notices
 from ensemble.orchestration.spending import check_spending, estimate_call
 from ensemble.project import Project
 from ensemble.results import (
+    Answer,
     Decision,
     PlanResult,
     Preview,
@@ -46,9 +49,12 @@ async def run_merge(
     caller: Caller,
     pick: str | None,
     settled: list[Decision],
+    texts: Sequence[FreeText] = (),
+    ground: Callable[[list[Answer]], None] = lambda answers: None,
 ) -> Result:
+    """`texts` are answers that the arbiter has to read first, and `ground` checks what it read."""
     kind = _kind(result, request.cwd)
-    arbiter, models = _cast(result, kind, request, settings, pick)
+    arbiter, models = _cast(result, kind, request, settings, pick, texts)
     result.notes = list(dict.fromkeys([*result.notes, *trust_notices(settings)]))
     of_commits = isinstance(result, ReviewResult) and result.change and result.change.head
     team = request.dismissed if of_commits else team_dismissals(project, result)
@@ -56,36 +62,40 @@ async def run_merge(
     for note in result.notes:
         caller.emit(Notice(note))
     everyone = [*filter(None, [arbiter]), *models]
-    check_spending(_calls(result, everyone), everyone, settings, caller)
+    check_spending(_calls(result, everyone, texts), everyone, settings, caller)
 
     async def work(dispatcher: Dispatcher) -> Result:
         dispatcher.emit(Started(caller.run_id, result.agent, None, [], len(result.parts)))
+        read = await fill_answers(result, texts, dispatcher, everyone)
+        ground([each.answer for each in read])
         with merge_context(result, request, project, settings) as context:
             merger = Merger(kind, result, dispatcher, arbiter, pick, settled, amend, context)
-            return await engine.merge(result, merger, seat_members(models or everyone))
+            return add_readers(await engine.merge(result, merger, seat_members(models or everyone)), read)
 
     with closing(open_store(caller)) as store:
         cache = Cache(store, fresh=request.fresh)
         return await recorded(work, result, request, caller, settings=settings, prompts=Prompts(project), cache=cache)
 
 
-def preview_merge(result: Result, request: Request, settings: Settings, pick: str | None) -> Preview:
+def preview_merge(
+    result: Result, request: Request, settings: Settings, pick: str | None, texts: Sequence[FreeText]
+) -> Preview:
     """Who would merge, and at what cost. No model is called."""
-    arbiter, models = _cast(result, _kind(result, request.cwd), request, settings, pick)
+    arbiter, models = _cast(result, _kind(result, request.cwd), request, settings, pick, texts)
     everyone = [*filter(None, [arbiter]), *models]
-    read = [f"{answer.member} has {len(answer.claims)} to merge." for answer in result.answers]
+    ahead = [text.notice for text in texts]
     return Preview(
         agent=result.agent,
         kind=result.kind,
         strategy=result.strategy,
         models=[model.id for model in everyone],
-        notes=[*result.notes, *read],
-        estimate=Usage.total(_calls(result, everyone)),
+        notes=[*result.notes, *ahead],
+        estimate=Usage.total(_calls(result, everyone, texts)),
     )
 
 
 def _cast(
-    result: Result, kind: Kind[Any], request: Request, settings: Settings, pick: str | None
+    result: Result, kind: Kind[Any], request: Request, settings: Settings, pick: str | None, texts: Sequence[FreeText]
 ) -> tuple[Model | None, list[Model]]:
     """Sets the result's strategy, and gives the models that it needs."""
     members = [answer.member for answer in result.answers]
@@ -93,12 +103,18 @@ def _cast(
         raise UsageError(f"No member called '{pick}' answered. {did_you_mean(pick, members)}")
     result.strategy = "pick" if pick else settings.strategy or kind.default_strategy
     find_strategy(result.strategy)
-    return (None, []) if pick or result.strategy == "vote" else _merging_models(result, request, settings)
+    needs_reader = texts and settings.strategy != "vote"
+    return (
+        (None, [])
+        if (pick and not needs_reader) or result.strategy == "vote"
+        else _merging_models(result, request, settings)
+    )
 
 
-def _calls(result: Result, models: list[Model]) -> list[Usage]:
+def _calls(result: Result, models: list[Model], texts: Sequence[FreeText]) -> list[Usage]:
     tokens = estimate_tokens("".join(answer.model_dump_json() for answer in result.answers))
-    return [estimate_call(model, tokens) for model in models[: None if result.strategy == "council" else 1]]
+    merging = models[: None if result.strategy == "council" else 1]
+    return [*(text.estimate(models) for text in texts), *(estimate_call(model, tokens) for model in merging)]
 
 
 def _kind(result: Result, cwd: Path) -> Kind[Any]:

@@ -12,6 +12,8 @@ from ensemble.events import Notice, Started
 from ensemble.merging.merger import Merger
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.orchestration.dismissals import dismissing, team_dismissals
+from ensemble.orchestration.free_text import add_readers
+from ensemble.orchestration.plans import plan_notes, read_plan, unread_plan
 from ensemble.orchestration.recording import open_store, recorded
 from ensemble.orchestration.request import Caller, Request
 from ensemble.orchestration.setup import Setup, cast_for, set_up
@@ -35,7 +37,7 @@ class Forecast:
 
 
 async def run(request: Request, caller: Caller, run_job: Engine = engine.run) -> Result:
-    with set_up(request) as setup, closing(open_store(caller)) as store:
+    with set_up(request.noting(*plan_notes(request.plan))) as setup, closing(open_store(caller)) as store:
         job, cache = setup.job, Cache(store, setup.scope, request.fresh)
         models = [seat.model for seat in job.members]
         if caller.accept:
@@ -50,6 +52,7 @@ async def run(request: Request, caller: Caller, run_job: Engine = engine.run) ->
         async def work(dispatcher: Dispatcher) -> Result:
             names, parts = [seat.name for seat in job.members], len(job.assignment.parts)
             dispatcher.emit(Started(caller.run_id, setup.agent.name, setup.agent.color, names, parts))
+            read = await read_plan(job.assignment, dispatcher, _readers(setup))
             merger = Merger(
                 job.assignment.kind,
                 job.assignment.result,
@@ -58,7 +61,7 @@ async def run(request: Request, caller: Caller, run_job: Engine = engine.run) ->
                 amend=amend,
                 context=setup.arbiter_context,
             )
-            result = await run_job(job, merger, dispatcher)
+            result = add_readers(await run_job(job, merger, dispatcher), read)
             if setup.pull and request.post:
                 dispatcher.emit(Notice(f"Posting to {setup.pull.pull.url}"))
                 await asyncio.to_thread(setup.pull.post, result)
@@ -74,7 +77,7 @@ async def run(request: Request, caller: Caller, run_job: Engine = engine.run) ->
 
 def preview(request: Request, caller: Caller) -> Preview:
     """What a run would send and cost. No model is called."""
-    with set_up(request) as setup, closing(open_store(caller)) as store:
+    with set_up(request.noting(*plan_notes(request.plan))) as setup, closing(open_store(caller)) as store:
         job, result = setup.job, setup.job.assignment.result
         return Preview(
             agent=result.agent,
@@ -112,12 +115,19 @@ def _forecast(setup: Setup, cache: Cache) -> Forecast:
     return Forecast(setup.agent.name, setup.agent.output, setup.settings, models, _calls_ahead(setup, cache))
 
 
+def _readers(setup: Setup) -> list[Model]:
+    """The models that may read a free-form plan, in turn."""
+    models = [*filter(None, [setup.arbiter]), *(seat.model for seat in setup.job.members)]
+    return [] if setup.job.assignment.result.strategy == "vote" else models
+
+
 def _calls_ahead(setup: Setup, cache: Cache) -> list[Usage]:
     job, strategy = setup.job, setup.job.assignment.result.strategy
     models = [seat.model for seat in job.members]
     if len(models) == 1 and not job.assignment.kind.checks_lone_answer:
         strategy = "vote"  # which makes no call either
-    calls = []
+    plan = unread_plan(job.assignment)
+    calls = [plan.estimate(_readers(setup))] if plan else []
     for question in job.questions:
         unanswered = [seat.model for seat in job.members if not cache.holds(answer_key(seat, question))]
         calls += estimate_part(question.system + question.prompt, unanswered, models, setup.arbiter, strategy)

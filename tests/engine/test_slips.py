@@ -52,5 +52,5 @@ def test_a_timeout_names_the_rate_limit_behind_it(server):
 def test_a_dry_merge_estimates_and_calls_nobody(server, tmp_path, strategy, calls):
     (file := tmp_path / "a.md").write_text("1. It leaks\n2. It hangs")
     code, preview = run_json("merge", "review", file, "--dry-run", "--strategy", strategy, *SEATS)
-    assert (code, preview["estimate"]["calls"], preview["notes"]) == (0, calls, ["a has 2 to merge."])
+    assert (code, preview["estimate"]["calls"], preview["notes"]) == (0, calls, ["Read 2 findings from a."])
     assert not server.requests

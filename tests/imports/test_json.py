@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble.errors import UsageError
-from ensemble.imports import read_answer
+from ensemble.imports import FreeFormError, read_answer
 from ensemble.results import Source
 
 
@@ -93,15 +93,14 @@ def test_steps_keep_their_ids_or_get_numbers():
     [
         ("review", " \n", "is empty"),
         ("review", '{"findings": [\n{"title": "A"},\n{"title" "B"}]}', "line 3"),
-        ("review", '- one\n\n```json\n{"findings": [\n{"title": "A"', "line 5"),
-        ("review", '{"findings": []}\n{"findings": [{"title": "A"}]}', "line 2"),
+        ("review", 'Here it is:\n\n```json\n{"findings": [\n{"title": "A"\n```', "line 6"),
         ("review", '{"steps": [{"title": "A"}]}', "holds a plan"),
         ("plan", '{"findings": [{"title": "A"}]}', "holds a review"),
         ("plan", '[{"title": "A", "line": 3}]', "holds a review"),
         ("plan", '{"version": "2.1.0", "runs": []}', "SARIF"),
         ("plan", '{"steps": []}', "no steps"),
-        ("review", '{"error": "quota"}', "no list of findings"),
-        ("review", '{"findings": null}', "no list of findings"),
+        ("review", '{"findings": [], "error": "rate limited"}', "did not finish .rate limited"),
+        ("review", '{"findings": [], "error": false, "errors": ["quota"]}', "did not finish .quota"),
         ("review", '{"status": "incomplete", "findings": []}', "did not finish"),
         pytest.param("review", "[" * 100_000, "too deeply", id="deep"),
     ],
@@ -109,6 +108,47 @@ def test_steps_keep_their_ids_or_get_numbers():
 def test_bad_input_is_refused_with_its_cause(kind, text, message):
     with pytest.raises(UsageError, match=f"^a.json .*{message}"):
         read(kind, text)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"findings": None},
+        {"findings": [], "summary": "Unable to review"},
+        {"findings": [], "verdict": "request_changes"},
+        {"findings": [], "success": False},
+        {"findings": [], "overall_correctness": "patch is incorrect"},
+        {"findings": [], "files": [{"title": "Leak"}]},
+        {"findings": [{"title": "Typo"}], "security": {"alerts": [{"title": "Leak"}]}},
+        {"findings": [{"title": "Typo"}], "summary": "There is also a critical leak."},
+        '{"findings": [{"title": "Leak"}], "findings": []}',
+        '{"findings": []}\n{"findings": [{"title": "Leak"}]}',
+        'The query can be injected.\n\n```json\n{"findings": []}\n```',
+    ],
+)
+def test_json_with_something_left_over_is_not_exact(data):
+    with pytest.raises(FreeFormError):
+        read("review", data)
+
+
+def test_every_list_of_findings_is_read():
+    assert [f.title for f in read("review", {"findings": [], "issues": [{"title": "Leak"}]}).findings] == ["Leak"]
+
+
+@pytest.mark.parametrize(("title", "priority", "severity"), [("Leak", 0, "critical"), ("[P1] Leak", None, "high")])
+def test_codex_gives_its_priority_and_place(title, priority, severity):
+    place = {"absolute_file_path": "/app/a.py", "line_range": {"start": 7, "end": 9}}
+    item = {"title": title, "body": "Rows go.", "priority": priority, "code_location": place}
+    (found,) = read("review", {"findings": [item], "overall_correctness": "patch is incorrect"}).findings
+    assert (found.severity, found.file, found.line, found.end_line) == (severity, "/app/a.py", 7, 9)
+    clean = {"findings": [], "overall_correctness": "patch is correct", "overall_explanation": "A sound rename."}
+    assert read("review", clean).findings == []
+
+
+def test_sarif_with_an_error_notification_is_refused():
+    call = {"executionSuccessful": True, "toolExecutionNotifications": [{"level": "error"}]}
+    with pytest.raises(UsageError, match="did not finish"):
+        read("review", {"runs": [{"results": [], "invocations": [call]}]})
 
 
 KEYS = """

@@ -1,5 +1,5 @@
-import json
 import re
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -8,55 +8,19 @@ from hypothesis import strategies as st
 
 from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.imports import read_answer
+from ensemble.imports import FreeFormError, read_answer
 
 HERE = Path(__file__).parent
-PLAN_SET = HERE.parents[2] / "shared" / "plans"
 
 
 def styles(name):
-    """The same answer in many styles, each after a line "===== its name"."""
+    """The same answer in many styles, each after a line "===== its name". A name in brackets is no exact form."""
     parts = re.split(r"^===== (.*)\n", (HERE / name).read_text(encoding="utf-8"), flags=re.M)
-    return [pytest.param(text, id=style) for style, text in zip(parts[1::2], parts[2::2], strict=True)]
+    return [pytest.param(style, text, id=style) for style, text in zip(parts[1::2], parts[2::2], strict=True)]
 
 
 def read(kind, text):
     return read_answer(kind, "a", text, "a.md")
-
-
-@pytest.mark.parametrize("text", styles("plans.txt"))
-def test_every_style_of_plan_gives_the_same_steps(text):
-    steps = read("plan", text).steps
-    assert [(re.sub(r"^Phase \d: | \(.*", "", step.title), step.files) for step in steps] == [
-        ("Add the export settings", ["config.py"]),
-        ("Write the exporter", ["export/csv.py"]),
-        ("Test the export", ["tests/test_export.py"]),
-    ]
-    assert len({step.id for step in steps}) == 3
-    assert read("plan", "\ufeff" + text.replace("\n", "\r\n")).steps == steps
-
-
-@pytest.mark.parametrize("text", styles("reviews.txt"))
-def test_every_style_of_review_gives_the_same_findings(text):
-    assert [(f.title, f.file, f.line, f.severity) for f in read("review", text).findings] == [
-        ("SQL injection in the lookup", "app/db.py", 12, "high"),
-        ("File is never closed", "app/log.py", 40, "low"),
-    ]
-
-
-@pytest.mark.skipif(not PLAN_SET.exists(), reason="needs the plan set")
-def test_the_plan_set_reads_as_its_json():
-    tasks = {task["id"]: task for task in map(json.loads, (PLAN_SET / "dev.jsonl").read_text("utf-8").splitlines())}
-    files = sorted((PLAN_SET / "markdown").glob("*.md"))
-    assert files
-    for file in files:
-        task, source = file.stem.split(".")
-        plan = next(plan for plan in tasks[task]["plans"] if plan["source"] == source)
-        answer = read("plan", file.read_text("utf-8"))
-        assert [step.title.lower() for step in answer.steps] == [
-            re.sub(r"^Phase \d: ", "", step["title"]).lower() for step in plan["steps"]
-        ]
-        assert answer.risks == plan["risks"]
 
 
 def test_dependencies_follow_the_numbers_as_written():
@@ -69,82 +33,6 @@ def test_dependencies_follow_the_numbers_as_written():
 def test_where_numbers_start_again_a_dependency_means_the_latest():
     steps = read("plan", "## Phase 1\n1. One\n## Phase 2\n1. Two\n2. Three, after step 1").steps
     assert [(step.id, step.depends_on) for step in steps] == [("1", []), ("2", []), ("3", ["2"])]
-
-
-@pytest.mark.parametrize("marker", ["1.", "-"])
-def test_a_step_may_be_named_like_a_field_or_a_section(marker):
-    titles = ["Schema", "Dependencies", "Implementation", "Routes", "Validation"]
-    text = "## Steps\n" + "".join(f"{marker} **{title}:**\n    - do it\n" for title in titles)
-    assert [step.title for step in read("plan", text).steps] == titles
-
-
-def test_risks_questions_and_checks_are_not_steps():
-    answer = read(
-        "plan",
-        "**Summary:** small.\n\n### Step 1: Build\n**Verify:** run it\n\n**Risks**\n- Slow.\n\n**Questions**\n- Why?",
-    )
-    assert (answer.summary, answer.risks, answer.questions) == ("small.", ["Slow."], ["Why?"])
-    assert [(step.title, step.verify, step.detail) for step in answer.steps] == [("Build", "run it", "")]
-
-
-@pytest.mark.parametrize(
-    "title",
-    [
-        "Summary endpoint leaks data",
-        "Context is never cancelled",
-        "Error handling is missing",
-        "High memory use",
-        "Risk of overflow",
-        "Security: token is logged",
-        "2FA can be skipped",
-        "404 page shows a stack trace",
-        "`__init__` does I/O",
-    ],
-)
-@pytest.mark.parametrize("style", ["## Findings\n### {}\nIt breaks.", "1. **{}**\n   - It breaks.", "- {}"])
-def test_a_title_that_resembles_a_label_is_still_a_finding(title, style):
-    (finding,) = read("review", style.format(title)).findings
-    assert title.endswith(finding.title) and len(finding.title) > len(title) / 2
-    assert finding.severity == "medium"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "No issues found.",
-        "LGTM 👍",
-        "I reviewed the diff and didn't find any bugs.",
-        "# Code review\n\n**No issues found** in this change.\n\nI checked:\n- the query\n- the log",
-        "## Summary\nAdds an export.\n- streams rows\n\n## Findings\nNone.",
-        "## Critical\n- None\n\n## Minor\n- No issues found",
-    ],
-)
-def test_a_review_that_says_it_found_nothing_is_clean(text):
-    assert read("review", text).findings == []
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "The weather is fine today.",
-        "I'm sorry, I can't help with that.",
-        "Looks good, but the query can be injected.",
-        "No issues found. I could not open the last file.",
-        "No issues found in the tests. The query at db.py:12 is injectable.",
-        "The style looks good. The query is injectable and drops the table.",
-        "## Critical\nNone.\n\n## High\nThe query is injectable.\n\n## Summary\nNo issues found.",
-        "# Code review\n\n## Findings\n",
-        "Error: rate limit exceeded",
-        "diff --git a/x.py b/x.py\n--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n- old = 1\n+ new = 2\n",
-    ],
-)
-def test_other_prose_is_never_a_clean_review(text):
-    try:
-        findings = read("review", text).findings
-    except UsageError as error:
-        assert str(error).startswith("a.md ")
-    else:
-        assert "injectable" in findings[0].title + findings[0].detail
 
 
 @pytest.mark.parametrize("code", ["`search(items, low)`", "`(low, x)`", "items[low]"])
@@ -171,9 +59,93 @@ WORDS = ["Step 1", "Risks", "High", "a.py:3", "File", "Fix", "text", "Phase 2", 
 
 @given(st.lists(st.sampled_from(PIECES + WORDS), max_size=40).map("".join), st.sampled_from(["plan", "review"]))
 def test_any_text_is_read_or_refused(text, kind):
-    try:
-        answer = read(kind, text)
-    except UsageError as error:
-        assert str(error).startswith("a.md ")
-    else:
-        assert all(claim.title for claim in answer.claims)
+    with suppress(UsageError, FreeFormError):
+        assert all(claim.title for claim in read(kind, text).claims)
+
+
+@pytest.mark.parametrize(("style", "text"), styles("plans.txt"))
+def test_a_plan_is_read_rightly_or_left_to_the_arbiter(style, text):
+    with pytest.raises(FreeFormError) if style.startswith("(") else nullcontext():
+        steps = read("plan", text).steps
+        assert [(re.sub(r"( in | \()`.*", "", step.title), step.files[0]) for step in steps] == [
+            ("Add the export settings", "config.py"),
+            ("Write the exporter", "export/csv.py"),
+            ("Test the export", "tests/test_export.py"),
+        ]
+        assert read("plan", "\ufeff" + text.replace("\n", "\r\n")).steps == steps
+
+
+@pytest.mark.parametrize(("style", "text"), styles("reviews.txt"))
+def test_a_review_is_read_rightly_or_left_to_the_arbiter(style, text):
+    with pytest.raises(FreeFormError) if style.startswith("(") else nullcontext():
+        assert [(f.title, f.file, f.line, f.severity) for f in read("review", text).findings] == [
+            ("SQL injection in the lookup", "app/db.py", 12, "high"),
+            ("File is never closed", "app/log.py", 40, "low"),
+        ]
+
+
+def test_risks_questions_and_checks_are_not_steps():
+    text = "## Goal\nSmall.\n\n### Step 1: Build\n**Verify:** run it\n\n**Risks**\n- Slow.\n\n**Questions**\n- Why?"
+    answer = read("plan", text.replace("### Step", "## Plan\n### Step"))
+    assert (answer.summary, answer.risks, answer.questions) == ("Small.", ["Slow."], ["Why?"])
+    assert [(step.title, step.verify, step.detail) for step in answer.steps] == [("Build", "run it", "")]
+
+
+@pytest.mark.parametrize("text", ["No issues found.", "LGTM 👍", "# Code review\n\n## Minor\n- No issues found"])
+def test_a_review_that_says_only_that_it_found_nothing_is_clean(text):
+    assert read("review", text).findings == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I'm sorry, I can't help with that.",
+        "Looks good, but the query can be injected.",
+        "No issues found. I could not open the last file.",
+        "The query in find() allows SQL injection.\n\n## Findings\n\nNo issues found.",
+        "## Summary\n- Critical: the query can be injected\n\n## Findings\nNo issues found.",
+        "# The query can be injected\n\nLGTM",
+        "I found two problems.\n\nLGTM",
+        "# Code review\n\n## Findings\n",
+        "Error: rate limit exceeded",
+        "<think>\nNo issues found.",
+        "- Typo (low)\n\nThe query can also be injected.",
+        "- The query can be injected, which is critical",
+        "- Typo (low)\n\n## Withdrawn\n- A key leaks",
+    ],
+)
+def test_a_review_with_something_left_over_is_not_exact(text):
+    with pytest.raises(FreeFormError):
+        read("review", text)
+
+
+def test_checkboxes_with_ids_are_the_steps():
+    text = (
+        "# Tasks\n\n- **[P]**: parallel\n\n## Phase 1\n\n- [x] T001 [P] Add it in `a.py`\n- [ ] T002 [US1] Use it\n\n"
+        "```\n- [ ] T002 An example\n```\n\n## Validation Checklist\n- [ ] All tasks name a file\n"
+    )
+    steps = read("plan", text).steps
+    assert [(s.id, s.title, s.files) for s in steps] == [("T001", "Add it in `a.py`", ["a.py"]), ("T002", "Use it", [])]
+    with pytest.raises(FreeFormError):
+        read("plan", "- [ ] T001 Add it\n- [ ] Use it")
+
+
+def test_each_numbered_task_of_kiro_is_a_step():
+    text = (
+        "# Plan\n\n- [ ] 1. Store\n  - [-] 1.1 Model\n    - _Requirements: 2.1_\n\n  - [ ]* 1.2 Tests\n- [x] 2. Serve"
+    )
+    assert [(s.id, s.title, s.detail) for s in read("plan", text).steps] == [
+        ("1", "Store", ""),
+        ("1.1", "Model", "- _Requirements: 2.1_"),
+        ("1.2", "Tests", ""),
+        ("2", "Serve", ""),
+    ]
+
+
+def test_the_todos_of_cursor_are_the_steps():
+    todos = (
+        "- {id: a, content: Count}\n- {id: b, content: Refuse, dependencies: [a]}\n- {content: Log, status: cancelled}"
+    )
+    answer = read("plan", f"---\nname: Limit\ntodos:\n{todos}\n---\n\n- Nothing is counted")
+    assert [(step.title, step.depends_on) for step in answer.steps] == [("Count", []), ("Refuse", ["a"])]
+    assert answer.summary == "- Nothing is counted"

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ensemble.errors import UsageError
-from ensemble.imports import read_answer
+from ensemble.imports import FreeFormError, read_answer
 from ensemble.reports import render
 from ensemble.results import Decision, Finding, MemberReport, Option, PlanResult, ReviewResult, Skipped, Source, Step
 
@@ -66,6 +66,14 @@ def test_a_plan_reads_back(format):
     names = "id title detail files new_files depends_on verify"
     assert fields(answer.steps, names) == fields(STEPS, names)
     assert (answer.risks, answer.questions) == (["Slow."], ["Why?"])
+
+
+@pytest.mark.parametrize(
+    "edit", [lambda text: f"{text}\nThe query leaks.\n", lambda text: text.replace("### Race", "")]
+)
+def test_an_edited_report_is_not_exact(edit):
+    with pytest.raises(FreeFormError):
+        read_answer("review", "a", edit(render(ReviewResult(findings=FINDINGS, members=SEATS), "markdown")), "a")
 
 
 def test_json_needs_neither_litellm_nor_the_markdown_parser():

@@ -55,7 +55,7 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
     ) -> None:
         self.kind = ReviewKind()
         self.schema = ReviewAgainstPlan if plan else Review
-        self._change, self._focus, self._plan, self._prompts = change, focus, plan, prompts
+        self._change, self._focus, self.plan, self._prompts = change, focus, plan, prompts
         self._earlier, self._may_read = earlier, may_read
         self._rules = [
             (strict_spec(rule.paths, "review.rules"), PathRule(paths=rule.paths, instructions=mask(rule.instructions)))
@@ -74,10 +74,18 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
             skipped=skipped,
             change=self._summary(),
             notes=change.notes,
-            plan_check=PlanCheck(steps=[StepCheck(id=s.id, title=s.title, state="missing") for s in plan])
-            if plan
-            else None,
+            plan_check=self._nothing_done(),
         )
+
+    def use_plan(self, steps: Sequence[Step]) -> None:
+        """Put the steps in place of the free-form text that they were read from."""
+        self.plan = steps
+        self.parts = [self._part(files) for files in self._slices]
+        self.result.plan_check = self._nothing_done()
+
+    def _nothing_done(self) -> PlanCheck | None:
+        steps = [StepCheck(id=step.id, title=step.title, state="missing") for step in self.plan]
+        return PlanCheck(steps=steps) if steps else None
 
     def ground(self, member: str, part: int, reading: Reading[Review]) -> Answer:
         grounds = Grounds(self._slices[part], self._files, self._change.snapshot, self._may_read)
@@ -121,7 +129,7 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
             "review/member",
             code=listing(files),
             focus=self._focus,
-            plan=self._plan,
+            plan=self.plan,
             earlier=self._earlier,
             rules=[rule for spec, rule in self._rules if any(spec.match_file(file.path) for file in files)],
             messages=messages,
