@@ -46,6 +46,7 @@ _PHRASE = re.compile(r"(?:[a-z0-9]{1,20}+ ){2,12}[a-z0-9]{1,20}+")
 _SETTINGS_FILE = re.compile(
     r"(\.(ya?ml|properties|ini|cfg|cnf|conf|config|vars|env|s3cfg)|rc|credentials|dockerfile)$", re.IGNORECASE
 )
+PROGRAM = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|swift|rb|php|c|h|cpp)$")
 _DIRECTIVE = re.compile(r"(?:^|\n)[ \t]*(?:ENV |(?:machine|default|login) [^\n]* )?\Z")
 _LONG_WORD = 200
 """Names inside a word this long are passed over, or each would have the word read again."""
@@ -61,7 +62,8 @@ def named_values(text: str, path: str, key_file: bool) -> Iterator[Secret]:
         quoted = _QUOTED.match(text, binding.end())
         start, end = quoted.span("value") if quoted else (binding.end(), _end_of_bare(binding, settings))
         value, spelt = text[start:end], " ".join(words(name))
-        if len(value) < 4 or _NO_CREDENTIAL.search(spelt):
+        operand = not quoted and binding[0].endswith(" ") and text.startswith((",", ")", "}", ";"), end)
+        if len(value) < 4 or (operand and PROGRAM.search(path)) or _NO_CREDENTIAL.search(spelt):
             continue
         if _is_generated(value, bool(quoted) or settings):
             # Django's keys hold characters such as `$(`, which mean nothing in a Python string.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ensemble.workspace.secret_names import lowered
+from ensemble.workspace.secret_names import PROGRAM, lowered
 from ensemble.workspace.secret_values import Secret, is_code, is_placeholder, looks_generated, looks_random
 
 _ARGUMENT = r"""["']?([^\s"'`$<>|;&()\[{-][^\s"'`<>|;&()]{3,200}+)"""
@@ -49,7 +49,6 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*_[A-Z0-9_]*=?")
 _REACH = 200
 # A line that ends in an opening bracket, a comma or a colon goes on. So does an option in a list of arguments.
 _REST_OF_STATEMENT = re.compile(r"\r?\n[^\n]*|(?:[^\n]*[(\[{,:\\]\r?\n){0,4}[^\n]*")
-_PROGRAM = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|swift|rb|php|c|h|cpp)$")
 _OUTSIDE_STRINGS = re.compile(r"""(?:[^"'`#/*]|"[^"]*+"|'[^']*+')*+(?<=[ \t(\[,])""")
 _BEFORE_ARGUMENT = re.compile(r"""(?:["'`]| --?[A-Za-z-]+ )\Z""")
 _KUBERNETES_SECRET = re.compile(r"""^kind: ["']?Secret\b""", re.MULTILINE)
@@ -78,7 +77,7 @@ def in_kubernetes_secrets(text: str) -> Iterator[Secret]:
 
 def near_credential_words(text: str, path: str) -> Iterator[Secret]:
     """A random word in a statement that speaks of credentials, whatever the syntax."""
-    searched, program = 0, bool(_PROGRAM.search(path))
+    searched, program = 0, bool(PROGRAM.search(path))
     for cue in _CREDENTIAL_WORD.finditer(lowered(text)):
         start = max(searched, cue.start() - _REACH)
         searched = max(start, text.rfind("\n", start, cue.start()) + 1)
