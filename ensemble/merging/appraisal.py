@@ -21,7 +21,7 @@ def appraise(result: Result) -> None:
             result.degrade(f"{report.name} failed in the merge (--arbiter sets who merges): {report.error}")
     for problem in merge_problems:
         result.degrade(problem)
-    if result.outcome != "skipped" and any(report.tiny for report in [*result.members, *result.mergers]):
+    if any(report.tiny for report in [*result.members, *result.mergers]):
         warning = "This ran on a model that is too small to trust: it shows the machinery and nothing more."
         result.degrade(warning, "incomplete" if result.kind == "review" and result.exit_code == 0 else "degraded")
 

@@ -17,9 +17,10 @@ from ensemble.project import Project
 from ensemble.reports.text import one_line
 from ensemble.results import Result, ReviewResult
 from ensemble.workspace.change import Change, Target
-from ensemble.workspace.git import GitError
+from ensemble.workspace.git import GitError, repository_at
 from ensemble.workspace.narrowing import Wanted
 from ensemble.workspace.secrets import mask
+from ensemble.workspace.sources import has_unpushed_work
 
 
 @dataclass(frozen=True)
@@ -66,4 +67,7 @@ def _read_change(forge: Forge, pull: PullRequest, root: Path, wanted: list[Wante
             f" members can search only the changed files. {one_line(str(error))}"
         )
         return change
-    return change_from_commits(git, start, pull, root, wanted)
+    change = change_from_commits(git, start, pull, root, wanted)
+    if (local := repository_at(root)) and has_unpushed_work(local, pull.head):
+        change.notes.append("Local work that is not pushed is not part of this review.")  # no names: notes are posted
+    return change

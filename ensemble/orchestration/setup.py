@@ -35,6 +35,7 @@ from ensemble.project import Project
 from ensemble.templates import Prompts
 from ensemble.workspace.change import Change, load_change
 from ensemble.workspace.grants import granted
+from ensemble.workspace.skipping import triage
 from ensemble.workspace.snapshot import Loose, Snapshot, working_tree
 from ensemble.workspace.workbench import changes_files, equip, readable
 from ensemble.workspace.worktree import check_repository
@@ -133,7 +134,9 @@ def _set_up(
         settings.max_turns = agent.max_turns or settings.max_turns
     if agent.declared_hooks != agent.grant.hooks:
         withheld.append(f"The hooks of {agent.name} do not run, and guard nothing, until you run `ensemble trust`.")
-    choice = members_for(agent, settings, overridden=request.overrides_models)
+    # With nothing to read no model is needed, and a dependency bot's pull request runs without keys.
+    idle = change is not None and not triage(change, settings.review.ignore)[0]
+    choice = Choice([]) if idle else members_for(agent, settings, overridden=request.overrides_models)
     prompts = Prompts(project)
     system = system_prompt(agent, project, prompts, task=request.task)
     assignment: Assignment[Any, Any]
@@ -171,9 +174,8 @@ def _set_up(
     scope = repr([place, folder, granted(agent.grant, request.permissions), settings.max_turns])
     notices = [f"Reviewing {change.description}."] if change else []
     context = review_context(agent, project, settings, snapshot, folder) if change else ArbiterContext()
-    return Setup(
-        agent, project, settings, prompts, job, choose_arbiter(settings), context, scope, notices + result.notes
-    )
+    arbiter = None if idle else choose_arbiter(settings)
+    return Setup(agent, project, settings, prompts, job, arbiter, context, scope, notices + result.notes)
 
 
 def _task_assignment(
@@ -196,7 +198,7 @@ def plan_kind(snapshot: Snapshot) -> PlanKind:
 
 def _recent(history: list[Message], models: list[Model]) -> list[Message]:
     """The latest whole turns that fit a quarter of the smallest window."""
-    room = min(model.context_window for model in models) // 4
+    room = min((model.context_window for model in models), default=0) // 4
     count = len(fitting([message["content"] for message in reversed(history)], room)) // 2 * 2
     return history[len(history) - count :]
 

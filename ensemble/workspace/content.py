@@ -62,7 +62,7 @@ def decode_source(data: bytes) -> str:
 
 
 def guess_encoding(data: bytes) -> str | None:
-    """None for valid Unicode, which needs no guess."""
+    """None for what `decode` reads rightly: valid Unicode, or Western text."""
     text = data.decode(errors="replace")
     if is_wide(data) or text.encode() == data:
         return None
@@ -70,7 +70,9 @@ def guess_encoding(data: bytes) -> str | None:
         return "utf-8-sig"
     telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())  # code would drown them out
     guess = chardet.detect(telling, include_encodings=_CODE_PAGES)
-    return guess["encoding"] if guess["encoding"] and guess["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
+    if guess["confidence"] < _LEAST_CONFIDENCE:
+        return "cp1252"
+    return None if guess["encoding"] == "Windows-1252" else guess["encoding"]
 
 
 def is_lfs_pointer(text: str) -> bool:

@@ -110,6 +110,14 @@ def one_commit(git: Git, name: str, own: Collection[str]) -> Source:
     return source
 
 
+def has_unpushed_work(git: Git, pushed: str) -> bool:
+    """Whether the branch that is checked out holds the commit `pushed`, and more."""
+    head = revisions.find(git, "HEAD")
+    if not (head and git.line("symbolic-ref", "--quiet", "HEAD") and revisions.find(git, pushed)):
+        return False
+    return git.line("merge-base", head, pushed) == pushed and (head != pushed or bool(_uncommitted_paths(git, ())))
+
+
 def no_repository(root: Path) -> Source:
     files = snapshot.working_tree(root)
     return Source("", [], files, files)

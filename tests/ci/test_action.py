@@ -59,6 +59,14 @@ def test_one_review_feeds_the_summary_annotations_outputs_and_every_format(run_a
     assert len(server.requests) == 3
 
 
+def test_a_dependency_bump_is_skipped_and_passes(run_action, github, server):
+    github.repo.git("update-ref", "-d", "refs/pull/7/head")
+    github.push({"uv.lock": "x\n"})
+    done = run_action(models="")
+    assert (done.returncode, done.outputs["verdict"], server.requests) == (0, "skipped", [])
+    assert all("Review skipped" in text and "uv.lock" in text for text in (done.summary, github.summary))
+
+
 @pytest.mark.parametrize("inputs", [{"pr": ""}, {"post": "maybe"}, {"pr": "8"}])
 def test_a_review_that_did_not_run_is_no_pass(inputs, run_action):
     done = run_action(**inputs)

@@ -207,9 +207,9 @@ def test_a_member_whose_prompt_was_cut_is_heard_but_not_counted(server, repo):
 
 def test_a_change_with_every_file_skipped_is_not_approved(server, repo):
     repo.commit()
-    repo.write({"package-lock.json": "{}\n"})
+    repo.write({"app.min.js": "{}\n"})
     code, result = run_json("review", *SEATS)
-    assert (code, result["skipped"][0]["file"], server.requests) == (3, "package-lock.json", [])
+    assert (code, result["skipped"][0]["file"], server.requests) == (3, "app.min.js", [])
 
 
 def test_a_tiny_model_never_approves(server):

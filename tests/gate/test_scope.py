@@ -8,6 +8,8 @@ import pytest
 import ensemble
 from ensemble.errors import UsageError
 from ensemble.workspace.change import Target, load_change
+from ensemble.workspace.git import repository_at
+from ensemble.workspace.sources import has_unpushed_work
 from tests.support.panel import SEATS, finding, run_cli, run_json, script, step
 from tests.support.repository import Repository
 
@@ -155,6 +157,17 @@ def test_no_code_hides_as_a_report(feature, server):
     assert paths(change) == ["AGENTS.md", "app.py", "edited.html", "report.py", "tracked.md"]
 
 
+def test_a_pull_request_knows_of_local_work_beyond_it(feature):
+    git, pushed = repository_at(feature.root), feature.git("rev-parse", "HEAD").strip()
+    assert not has_unpushed_work(git, pushed)
+    feature.write({"app.py": "fixed()\n"})
+    assert has_unpushed_work(git, pushed)
+    feature.commit()
+    assert has_unpushed_work(git, pushed)
+    feature.git("checkout", "-q", "main")
+    assert not has_unpushed_work(git, pushed)
+
+
 def test_a_stale_local_base_does_not_bring_in_a_teammates_commits(repo):
     repo.commit({"lib.py": "x\n"})
     mine = clone(repo)
@@ -213,6 +226,13 @@ def test_only_lock_files_or_ignored_paths_are_skipped_and_never_approved(repo, s
         done = run_cli("review", *SEATS, "--format", name)
         assert (done.exit_code, "skipped" in done.stdout, "Approved" in done.stdout) == (0, True, False)
         assert "No findings" not in done.stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"], ["--arbiter", "openai/alpha", "--budget", "1"]])
+def test_a_dependency_bump_needs_no_key(repo, options):
+    repo.write({"uv.lock": "x\n"})
+    done = run_cli("review", *options)
+    assert (done.exit_code, "uv.lock" in done.stdout, "answers from" in done.stdout) == (0, True, False)
 
 
 @pytest.mark.parametrize("unread", ["vendor/a.go", "app.min.js", "logo.png"])

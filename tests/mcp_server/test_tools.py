@@ -41,6 +41,18 @@ async def test_a_review_leads_with_the_verdict_and_reports_progress(server, mode
     assert any("alpha (member): done" in message for _, message in progress)
 
 
+async def test_a_review_covers_the_commits_too_unless_told_otherwise(server, repo):
+    script(server, {"findings": []})
+    repo.git("checkout", "-q", "-b", "feature")
+    repo.commit({"committed.py": "committed()\n"})
+    repo.write({"notes.txt": "x\n"})
+    async with connect() as client:
+        await call(client, "review")
+        assert "committed()" in server.requests[-1].text
+        await call(client, "review", uncommitted=True)
+        assert "committed()" not in server.requests[-1].text
+
+
 async def test_a_plan_then_a_review_against_it_then_an_agent(server):
     async with connect() as client:
         script(server, {"steps": [step("Guard the empty cart")]})

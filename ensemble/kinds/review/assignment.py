@@ -63,10 +63,10 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         ]
         self._files, skipped = triage(change, settings.review.ignore)
 
-        narrowest = min(models, key=lambda model: model.context_window - model.max_output_tokens)
-        self._context_tokens = min(narrowest.context_window // 8, 8_000)
+        narrowest = min(models, key=lambda model: model.context_window - model.max_output_tokens, default=None)
+        self._context_tokens = min(narrowest.context_window // 8, 8_000) if narrowest else 0
         self._messages = fitting(change.messages, self._context_tokens // 4)
-        self._slices = slice_change(self._files, self._slice_tokens(narrowest, system))
+        self._slices = slice_change(self._files, self._slice_tokens(narrowest, system)) if narrowest else []
         self._headlines = [headline(file) for file in change.files]
         self.parts = [self._part(files) for files in self._slices]
         self.result = ReviewResult(
