@@ -87,7 +87,10 @@ def numbered(answer: Answer, member: str) -> Answer:
 def _claim(model: type[AnyClaim], item: Any, own_fields: Callable[[Fields], dict[str, Any]]) -> AnyClaim:
     fields = {"title": item} if isinstance(item, str) else item if isinstance(item, dict) else {}
     title = next((as_text(value) for name in _TITLE.split() if isinstance(value := get(fields, name), str)), "")
-    detail = as_text(get(fields, _DETAIL))
+    # The claims that our own report grouped under this one may be other defects.
+    grouped = map(finding_from, _listed(get(fields, "alsosaid")))
+    also = [f"- Also: {each.title} · {each.detail}" for each in grouped]
+    detail = "\n".join(filter(None, [as_text(get(fields, _DETAIL)), *also]))
     claim = model(title=title, detail="" if detail == title else detail).model_copy(update=own_fields(fields))
     if (standing := as_text(get(fields, "standing")).lower()) in ("dismissed", "minor"):
         claim = claim.model_copy(update={"standing": standing, "reason": as_text(get(fields, "reason"))})

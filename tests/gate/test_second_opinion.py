@@ -6,7 +6,9 @@ import pytest
 
 import ensemble
 from ensemble.forges import comments
+from ensemble.imports import read_answer
 from ensemble.reports import render
+from ensemble.results import Finding, ReviewResult, Wording
 from tests.support.panel import (
     MODELS,
     SEATS,
@@ -249,3 +251,11 @@ def test_a_second_defect_in_a_group_keeps_its_words(server, strategy, ruling):
         assert BUG["detail"] in text or other["detail"] in text, name
         if ruling == "confirmed" and name != "summary beside a comment":
             assert all(said in text for said in (BUG["detail"], other["detail"], other["fix"])), name
+
+
+@pytest.mark.parametrize("format", ["json", "markdown", "sarif"])
+def test_grouped_words_survive_when_a_report_is_merged_again(format):
+    said = Wording(member="beta", title="Floats lose cents", detail="Money is summed in binary.")
+    report = render(ReviewResult(id="1a2b3c4d", agent="Reviewer", findings=[Finding(**BUG, also_said=[said])]), format)
+    (found,) = read_answer("review", "a", report, "a").findings
+    assert all(text in found.detail for text in (BUG["detail"], said.title, said.detail))
