@@ -88,11 +88,11 @@ class Conversation(Generic[S]):
             cut.doubt = str(error)
             cut.malformed = {place: raw for place, raw in cut.malformed.items() if names_a_claim([raw])}
             cut.left_out = cut.left_out if names_a_claim(cut.left_out) else []  # or it is a scrap such as `"file": "ca`
-        if self._tries:
+        if self._tries and self.question.schema is not Prose:
             reading = reconcile(self._tries, self.question.ids)
             if not reading.size:
                 reading.doubt = str(error)
-            if not reading.void and self.question.schema is not Prose:
+            if not reading.void:
                 return reading
         raise ModelError(error.cause, f"{error}{self._changes()}") from error
 

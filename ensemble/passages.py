@@ -81,14 +81,15 @@ def _by_entry(data: dict[str, Any]) -> list[str]:
 
 def missing_from(answer: dict[str, Any], said: Iterable[str], also: Iterable[str] = ()) -> list[str]:
     """The passages that no entry repeats: with two thirds of their words, and all of their title and severity."""
-    entries = [_words(entry) for entry in [*_by_entry(answer), *also]]
+    texts = {*_by_entry(answer), *also}
+    entries = [_words(text) for text in texts]
 
     def repeated(passage: str) -> bool:
         words, titles = _words(passage), " ".join(title for _, title in ENTRY_NAME.findall(passage))
         vital = _words(titles) | (words & {"critical", "high", "confirmed"})
         return any(vital <= entry and 3 * len(words & entry) >= 2 * len(words) > 0 for entry in entries)
 
-    return [passage for passage in dict.fromkeys(said) if not repeated(passage)]
+    return [passage for passage in dict.fromkeys(said) if passage not in texts and not repeated(passage)]
 
 
 def names_a_claim(said: Iterable[str]) -> bool:

@@ -278,7 +278,8 @@ def test_a_repair_cannot_swap_out_a_sound_finding(server, repo):
     small_change(repo)
     script(server, member)
     code, result = run_json("review", *SEATS[:2], "--strategy", "vote")
-    assert (code, result["findings"][0]["title"], len(result["findings"])) == (1, finding()["title"], 3)
+    sound = {each["title"] for each in result["findings"] if not each["malformed"]}
+    assert (code, sound, len(result["findings"])) == (1, {finding()["title"], "A nit", "Another nit"}, 4)
 
 
 def test_an_imported_finding_that_cannot_be_read_blocks(repo):

@@ -23,9 +23,12 @@ FAULTS = {
     "cut off": (replies.cut_off(), "cut off"),
     "tool loop": (ToolCall("list"), "turn limit|malformed|empty"),
     "overflow": (replies.OVERFLOW, "context window"),
-    "prose": ("It looks fine to me.", "malformed twice"),
+    "prose": ("It looks fine to me.", "malformed twice|not clearly clean"),
     "wrapped error": ({"findings": [], "groups": [], "error": "Too long to read"}, "Too long to read"),
-    "wrong ids": ({"groups": [INVENTED], "ranking": ["Z"], "answer": "So.", "sources": ["Z9"]}, "malformed twice"),
+    "wrong ids": (
+        {"groups": [INVENTED], "ranking": ["Z"], "answer": "So.", "sources": ["Z9"]},
+        "malformed twice|not clearly clean",
+    ),
     "hang": (replies.HANG, "Timed out"),
     "drip": (replies.DRIP, "Timed out"),
 }

@@ -49,11 +49,17 @@ def test_a_fault_is_named_and_costs_nothing_else(server, fault, scene):
     assert ("merged by vote" in result["problems"][-1]) == (mergers == HEALTHY)
 
 
-@pytest.mark.parametrize("fault", ["429", "503", "dropped", "prose"])
+@pytest.mark.parametrize("fault", ["429", "503", "dropped"])
 def test_a_passing_fault_leaves_no_trace(server, fault):
     trial = Trial(lambda model, role, part, attempt: fault if attempt == 1 else None, WIRES, finders=["beta"])
     code, result = trial.run(server)
     assert (code, result["status"], result["findings"][0]["standing"]) == (1, "complete", "confirmed")
+
+
+def test_an_empty_repair_of_prose_does_not_count(server):
+    trial = Trial(lambda model, role, part, attempt: "prose" if attempt == 1 else None, WIRES, finders=["beta"])
+    code, result = trial.run(server)
+    assert (code, result["parts"][0]["answered"]) == (3, ["beta"])
 
 
 @pytest.mark.parametrize("down", WIRES)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from unittest.mock import patch
 
 from ensemble.models import retries
-from tests.faults.faults import FAULTS, INVENTED
+from tests.faults.faults import FAULTS
 from tests.support.panel import finding, ids_by_title, is_merge, run_json, step
 from tests.support.replies import Fault
 from tests.support.server import as_reply
@@ -84,11 +84,9 @@ class Trial:
         again = Books(self, lambda *question: None)
         code_again, healed = self._call(server, again)
         assert healed["status"] == "complete", f"a fault outlasted its run: {healed['problems']}"
-        # What seemed to be an entry and could not be read is kept with the answer, and blocks.
-        unread = [each["detail"] for each in healed.get("findings", []) if each.get("malformed")]
-        assert all(INVENTED["reason"] in detail for detail in unread)
-        assert code_again == int(self.kind == "review" and bool(self.finders or unread)), "the next verdict is wrong"
-        assert not books.answered & again.answered, "a member was paid twice"
+        assert code_again == int(self.kind == "review" and bool(self.finders)), "the next verdict is wrong"
+        assert not (books.answered - books.repaired) & again.answered, "a member was paid twice"
+        assert books.repaired <= again.answered, "a doubtful answer was cached"
         twice = [text for model, text in again.rulings for m, t in books.rulings if m == model and t.startswith(text)]
         assert not twice, "an arbiter was paid twice"
         return code, result
@@ -109,6 +107,7 @@ class Books:
         self.trial, self.deal = trial, deal
         self.attempts, self.dealt = Counter(), defaultdict(set)
         self.answered, self.claims, self.rulings, self.bills = set(), set(), [], []
+        self.repaired = set()
 
     @property
     def dollars(self):
@@ -134,8 +133,13 @@ class Books:
 
     def _answer(self, request):
         kind, part = self.trial.kind, slice_of(request)
-        self.answered.add((request.model, part))
-        if kind == "review" and request.model not in self.trial.finders:
+        clean = kind == "review" and request.model not in self.trial.finders
+        if repair := "could not be used" in request.text:
+            self.repaired.add((request.model, part))
+        stopped = kind == "text" and "no tool calls left" in request.text
+        if not (stopped or (clean and repair)):  # an empty list does not take back what the first try said
+            self.answered.add((request.model, part))
+        if clean:
             return {"findings": []}
         self.claims.add((request.model, title := f"What {request.model} says {part}".strip()))
         return {"review": {"findings": [finding(title, file=part)]}, "plan": {"steps": [step(title)]}}.get(kind, title)
