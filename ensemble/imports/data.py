@@ -64,7 +64,7 @@ def _from_object(kind: Kind, data: Fields) -> Answer:
         return Answer(member="", findings=read_sarif(data))
     states = {as_text(get(data, key)).lower() for key in ("status", "verdict")}
     failed = next(filter(None, (get(data, key) for key in ("error", "errors", "refusal", "iserror"))), None)
-    if failed := failed or [*states & {"incomplete", "failed", "failure", "error"}]:
+    if failed := failed or [*states & {"incomplete", "skipped", "failed", "failure", "error"}]:
         cause = " ".join(mask(as_text(failed)).split())[:200]
         raise Unreadable(f"is from a run that did not finish ({cause}). Run that {kind} again, or leave the file out.")
     lists = {key: items for key in _KEYS[kind].split() if isinstance(items := get(data, key), list)}

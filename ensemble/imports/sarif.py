@@ -44,8 +44,9 @@ class _Run:
     def findings(self) -> list[Finding]:
         results = _at(self._run, "results")
         invocations = _objects(self._run, "invocations")
+        skipped = _at(self._run, "properties", "verdict") == "skipped"
         # Without a list of results the tool did not start its analysis (3.14.23).
-        if not isinstance(results, list) or any(map(_failed, invocations)):
+        if skipped or not isinstance(results, list) or any(map(_failed, invocations)):
             tool = as_text(_at(self._tools[0], "name")) or "the tool"
             raise Unreadable(f"is from a run of {tool} that did not finish. Run it again, or leave the file out.")
         return [self._finding(result) for result in results]

@@ -24,7 +24,7 @@ _BOX = re.compile(r"^([ \t]*)[-*] \[.\]\\?\*? (?:[*\[]*(T\d{3,4}[a-z]?|\d+\.(?:\
 def read_own_report(kind: Kind, text: str) -> Answer | None:
     bare = without_code(text)
     headline = re.match(r"\s*(?:>.*\n)*\s*# (.+)", bare)
-    if headline and headline[1] in ("Review incomplete", "Plan incomplete"):
+    if headline and headline[1] in ("Review incomplete", "Review skipped", "Plan incomplete"):
         raise Unreadable(f"is from a run that did not finish. Run that {kind} again, or leave the file out.")
     if not (headline and (footer := _FOOTER.search(bare))):
         return None

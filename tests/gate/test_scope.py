@@ -235,6 +235,14 @@ def test_a_dependency_bump_needs_no_key(repo, options):
     assert (done.exit_code, "uv.lock" in done.stdout, "answers from" in done.stdout) == (0, True, False)
 
 
+@pytest.mark.parametrize("name", ["review.md", "review.json", "review.sarif"])
+def test_a_skipped_review_is_no_clean_answer_in_a_merge(repo, name):
+    repo.write({"uv.lock": "x\n"})
+    run_cli("review", "-o", name)
+    done = run_cli("merge", "review", name, "--strategy", "vote")
+    assert (done.exit_code, "did not finish" in done.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("unread", ["vendor/a.go", "app.min.js", "logo.png"])
 def test_any_other_change_that_is_wholly_unread_is_incomplete(repo, server, unread):
     repo.write({"uv.lock": "x\n", unread: b"\0\1"})
