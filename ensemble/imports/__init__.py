@@ -22,7 +22,7 @@ def read_answer(kind: Kind, member: str, text: str, origin: str) -> Answer:
     Raises FreeFormError if it has no exact form, and UsageError if it is broken or from a run that failed.
     """
     try:
-        answer = _read(kind, "\n".join(map(str.rstrip, re.split(r"\r\n?|\n", text.removeprefix("\ufeff")))))
+        answer = _read(kind, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
         if kind == "plan" and not answer.steps:
             raise Unreadable("has no steps. Pass a plan with at least one step.")
     except Unreadable as error:
@@ -50,7 +50,8 @@ def _read(kind: Kind, text: str) -> Answer:
 def _unwrapped(text: str) -> str:
     """Without the reasoning, or a fence around the whole answer. Each line keeps its number."""
     text = _THINKING.sub(lambda found: "\n" * found[0].count("\n"), text).replace("\xa0", " ")
-    start = len(text) - len("\n".join(dropwhile(is_filler, text.split("\n"))))
+    text = "\n".join(lines := [line.rstrip() for line in text.split("\n")])
+    start = len(text) - len("\n".join(dropwhile(is_filler, lines)))
     if (found := _WRAPPED.match(text, start)) and all(map(is_filler, text[found.end() :].split("\n"))):
         body = 2 if found[1] else 3
         return "\n" * text.count("\n", 0, found.start(body)) + found[body]

@@ -106,7 +106,8 @@ def _finding_fields(fields: Fields) -> dict[str, Any]:
     fields = {**location, **fields, "location": None} if isinstance(location, dict) else fields
     written = get(fields, "file path filepath filename absolutefilepath location")
     file, line, end = _place_in(written) if isinstance(written, str) and not is_nothing(written) else (None, None, None)
-    lines = as_text(get(fields, "line startline linestart lines linenumber linerange"))
+    span = get(fields, "line startline linestart lines linenumber linerange")
+    lines = as_text([span["start"], span.get("end")] if isinstance(span, dict) and "start" in span else span)
     if found := None if is_nothing(lines) else _line_range(lines):
         line, end = found
     end = (_line_range(as_text(get(fields, "endline lineend"))) or (end,))[0]

@@ -19,6 +19,14 @@ _FORMS = {
     "table": re.compile(r"(?P<id>)\|(?P<head>.+)\|"),
 }
 _HEADING = re.compile(r"#{1,6} (.+)|\*\*([^*]+)\*\*:?|(\w[\w ]{1,20}):")
+_ABOVE_FIELDS = re.compile(rf"^#{{2,6}} (?!{_NUMBER})(?=.+\n++[-* ]*(?:File|Location|Severity)\**:)", re.M)
+"""A heading above a finding's fields is an item, as if it had a number."""
+_DOUBT = re.compile(
+    r"[✅✓✔]|\b(?:retracted|withdrawn|false positive|not an? (?:issue|bug)|(?:could not|unable to) (?:review|read|open))\b"
+    r"|^\*\*[^*:]+\*\*$|^\W*severity\W*:",
+    re.I | re.M,
+)
+"""In a finding: signs that it is none, or that a section or another finding follows in its text."""
 _SECTIONS = {
     "plan": {
         "items": r"(?:implementation )?(?:plan|steps|tasks)|checklist|to-?dos?|(?:phase|release) \d+\b.*",
@@ -53,9 +61,10 @@ def read_list(kind: Kind, text: str) -> Answer:
     """Raises FreeFormError at the first line that has no place in such a list."""
     found: dict[str, list[_Item]] = {"items": [], "risks": [], "questions": [], "summary": []}
     role, section, item, clean, begun = "items", "", None, False, False
-    for number, (line, bare) in enumerate(zip(text.split("\n"), without_code(text).split("\n"), strict=True), 1):
-        form, start = next(((form, m) for form, p in _FORMS.items() if (m := p.fullmatch(bare.rstrip()))), ("", None))
-        heading = None if start else _HEADING.fullmatch(bare.rstrip())
+    layout = _ABOVE_FIELDS.sub(r"\g<0>0. ", without_code(text)) if kind == "review" else without_code(text)
+    for number, (line, bare) in enumerate(zip(text.split("\n"), layout.split("\n"), strict=True), 1):
+        form, start = next(((form, m) for form, p in _FORMS.items() if (m := p.fullmatch(bare))), ("", None))
+        heading = None if start else _HEADING.fullmatch(bare)
         name = re.sub(r"^[^\w.]+|[*`:]", "", heading[heading.lastindex or 0]) if heading else ""
         known = next((role for role, words in _SECTIONS[kind].items() if re.fullmatch(words, name, re.I)), None)
         if item and _continues(item, bare, form, known):
@@ -121,4 +130,6 @@ def _fields(kind: Kind, item: _Item) -> dict[str, object]:
     holds_tasks = item.form != "list" and any("[ ]" in line for line in nested)
     if _NOT_AN_ITEM.match(fields["title"]) or topic or holds_tasks or (vague and len(nested) > 1):
         raise FreeFormError(f'"{fields["title"][:60]}" may be a section rather than an item')
+    if kind == "review" and (sign := _DOUBT.search(without_code(f"{fields['title']}\n{fields['detail']}"))):
+        raise FreeFormError(f'"{sign[0][:60]}" may not belong to a finding')
     return fields | {"id": item.id}

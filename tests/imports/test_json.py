@@ -137,7 +137,7 @@ def test_every_list_of_findings_is_read():
 
 @pytest.mark.parametrize(("title", "priority", "severity"), [("Leak", 0, "critical"), ("[P1] Leak", None, "high")])
 def test_codex_gives_its_priority_and_place(title, priority, severity):
-    place = {"absolute_file_path": "/app/a.py", "line_range": {"start": 7, "end": 9}}
+    place = {"absolute_file_path": "/app/a.py", "line_range": {"end": 9, "start": 7}}
     item = {"title": title, "body": "Rows go.", "priority": priority, "code_location": place}
     (found,) = read("review", {"findings": [item], "overall_correctness": "patch is incorrect"}).findings
     assert (found.severity, found.file, found.line, found.end_line) == (severity, "/app/a.py", 7, 9)

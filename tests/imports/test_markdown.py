@@ -111,6 +111,10 @@ def test_a_review_that_says_only_that_it_found_nothing_is_clean(text):
         "<think>\nNo issues found.",
         "- Typo (low)\n\nThe query can also be injected.",
         "- The query can be injected, which is critical",
+        "- ✅ Tests pass\n- Leak in a.py:3",
+        "1. **Leak** (a.py:9) — retracted",
+        "- Could not review db.py",
+        "### 1. Leak (a.py:3)\nBad.\n\n**Other**\nThe query can be injected.",
         "- Typo (low)\n\n## Withdrawn\n- A key leaks",
     ],
 )
