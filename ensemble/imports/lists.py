@@ -22,7 +22,8 @@ _HEADING = re.compile(r"#{1,6} (.+)|\*\*([^*]+)\*\*:?|(\w[\w ]{1,20}):")
 _ABOVE_FIELDS = re.compile(rf"^#{{2,6}} (?!{_NUMBER})(?=.+\n++[-* ]*(?:File|Location|Severity)\**:)", re.M)
 """A heading above a finding's fields is an item, as if it had a number."""
 _DOUBT = re.compile(
-    r"[✅✓✔]|\b(?:retracted|withdrawn|false positive|not an? (?:issue|bug)|(?:could not|unable to) (?:review|read|open))\b"
+    r"[✅✓✔]|\b(?:retracted|withdrawn|false positive|not an? (?:issue|bug)"
+    r"|(?:could not|unable to) (?:review|read|open))\b"
     r"|^\*\*[^*:]+\*\*$|^\W*severity\W*:",
     re.I | re.M,
 )
