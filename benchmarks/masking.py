@@ -9,8 +9,8 @@ import argparse
 import time
 from pathlib import Path
 
-from ensemble.workspace.content import as_text, is_binary
-from ensemble.workspace.secrets import mask
+from ensemble.repo.content import as_text, is_binary
+from ensemble.repo.secrets.mask import mask
 
 LARGEST_FILE_BYTES = 1_000_000
 

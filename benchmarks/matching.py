@@ -15,8 +15,8 @@ from itertools import combinations, cycle, islice
 from pathlib import Path
 from statistics import mean
 
-from ensemble.files import read_text
-from ensemble.merging.grouping import SAME_BUG, group_findings
+from ensemble.common.files import read_text
+from ensemble.matching.grouping import SAME_BUG, group_findings
 from ensemble.results import Finding, Source
 
 PANELS = [

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
         review,
         review_sync,
     )
-    from ensemble.merging.arbiter import Hearing
+    from ensemble.merging.hearing import Hearing
     from ensemble.merging.outcome import Group, Merged
-    from ensemble.orchestration.request import Options
     from ensemble.reports import render
+    from ensemble.request import Options
     from ensemble.results import PlanResult, Result, ReviewResult, TextResult
 
 __all__ = [
@@ -47,7 +47,7 @@ __all__ = [
     "review",
     "review_sync",
 ]
-_MODULES = {"render": "reports", "Hearing": "merging.arbiter", "Group": "merging.outcome", "Merged": "merging.outcome"}
+_MODULES = {"render": "reports", "Hearing": "merging.hearing", "Group": "merging.outcome", "Merged": "merging.outcome"}
 
 
 def __getattr__(name: str) -> object:

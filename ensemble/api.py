@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, Unpack, cast
 
 from ensemble.agents.agent import PLANNER, REVIEWER
+from ensemble.delegation.mentions import address
+from ensemble.delegation.stages import run_stages
 from ensemble.errors import UsageError
-from ensemble.orchestration import merging_again, merging_files
-from ensemble.orchestration.addressing import address
-from ensemble.orchestration.plans import planned_steps
-from ensemble.orchestration.request import Caller, Options, Request, target_of
-from ensemble.orchestration.running import run
-from ensemble.orchestration.stages import run_stages
+from ensemble.request import Options, Request, target_of
 from ensemble.results import Answer, PlanResult, Result, ReviewResult
+from ensemble.runs import merge_again as merging_again
+from ensemble.runs import merge_files
+from ensemble.runs.context import RunContext
+from ensemble.runs.pipeline import run
+from ensemble.runs.plans import planned_steps
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -23,7 +25,7 @@ T = TypeVar("T")
 
 async def plan(task: str, **options: Unpack[Options]) -> PlanResult:
     """Have the panel plan a task, and merge the plans into one."""
-    return cast(PlanResult, await run(Request.of(options, agent=PLANNER, task=task), Caller.of(options)))
+    return cast(PlanResult, await run(Request.of(options, agent=PLANNER, task=task), RunContext.of(options)))
 
 
 async def review(
@@ -47,7 +49,7 @@ async def review(
     target = target_of(paths, uncommitted=uncommitted, staged=staged, base=base, commit=commit, diff=diff).without(plan)
     request = Request.of(options, agent=REVIEWER, task=focus, target=target, plan=planned_steps(plan) if plan else [])
     request.pr, request.post = None if pr is None else str(pr), post
-    return cast(ReviewResult, await run(request, Caller.of(options)))
+    return cast(ReviewResult, await run(request, RunContext.of(options)))
 
 
 async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]) -> Result:
@@ -56,7 +58,7 @@ async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]
     "@A @B …" runs both at once, and "@A … -> @B …" one after the other; the result then holds theirs in `runs`.
     With no name, the main agent answers or delegates.
     """
-    return await run_stages(address(Request.of(options, agent=agent or "", task=text)), Caller.of(options))
+    return await run_stages(address(Request.of(options, agent=agent or "", task=text)), RunContext.of(options))
 
 
 async def merge(
@@ -71,8 +73,8 @@ async def merge(
     if kind not in ("review", "plan"):
         raise UsageError(f"Only a review or a plan can be merged, not '{kind}'.")
     ready = [answer for answer in answers if isinstance(answer, Answer)]
-    read = ready or merging_files.read_answers(kind, [Path(str(file)) for file in answers])
-    return await merging_files.merge_answers(kind, read, Request.of(options, task=task), Caller.of(options), pick)
+    read = ready or merge_files.read_answers(kind, [Path(str(file)) for file in answers])
+    return await merge_files.merge_answers(kind, read, Request.of(options, task=task), RunContext.of(options), pick)
 
 
 async def merge_again(
@@ -82,7 +84,7 @@ async def merge_again(
 
     `pick` takes one member's whole answer. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
     """
-    return await merging_again.merge_again(run_id, Request.of(options), Caller.of(options), pick, choose or {})
+    return await merging_again.merge_again(run_id, Request.of(options), RunContext.of(options), pick, choose or {})
 
 
 def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

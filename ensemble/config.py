@@ -9,11 +9,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, PrivateAttr
 
 from ensemble import limits
-from ensemble.documents import Document, parse_yaml, validate
+from ensemble.common.documents import Document, parse_yaml, validate
+from ensemble.common.files import decode, read_text, shipped
+from ensemble.common.project import Project, user_folder
 from ensemble.errors import UsageError
-from ensemble.files import decode, read_text, shipped
-from ensemble.known_keys import register_secret
-from ensemble.project import Project, user_folder
+from ensemble.repo.secrets.known_keys import register_secret
 from ensemble.results import SEVERITIES, Severity
 
 PROJECT_CONFIG = ".ensemble/config.yaml"

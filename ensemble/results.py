@@ -188,6 +188,8 @@ class Decision(Record):
     chosen: int | None = None
     """Index into `options`; None while the choice is open."""
     reason: str = ""
+    by_user: bool = False
+    """The user made this choice, so no later merge may change it."""
 
 
 class StepCheck(Record):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ensemble.agents.names import name_key
 from ensemble.results import KindName
-from ensemble.workspace.grants import Grant, Hook
+from ensemble.tools.grants import Grant, Hook
 
 Scope = Literal["project", "user", "built-in"]
 

@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 from ensemble import limits
 from ensemble.agents.agent import Scope
 from ensemble.agents.frontmatter import Frontmatter
-from ensemble.files import Files, Folder, shipped
-from ensemble.project import Project, user_folder
-from ensemble.workspace.grants import ACTING, READ_ONLY
+from ensemble.common.files import Files, Folder, shipped
+from ensemble.common.project import Project, user_folder
+from ensemble.tools.grants import ACTING, READ_ONLY
 
 ALL_TOOLS = (*READ_ONLY, *ACTING)
 

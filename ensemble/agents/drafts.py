@@ -4,8 +4,8 @@ import re
 
 from ensemble.agents.dialects import ALL_TOOLS
 from ensemble.agents.frontmatter import Frontmatter, read_frontmatter
+from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
-from ensemble.templates import Prompts
 
 # A model's words are untrusted: it may not add hooks or choose models.
 _DRAFTED = ("name", "description", "tools", "output")

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import yaml
 
 from ensemble import limits
-from ensemble.documents import parse_yaml
+from ensemble.common.documents import parse_yaml
 from ensemble.errors import UsageError
 
 _OPENING = re.compile(r"\s*-{3,}[ \t]*(?:\n|\Z)")

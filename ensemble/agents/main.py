@@ -7,11 +7,11 @@ from ensemble import limits
 from ensemble.agents.agent import Agent
 from ensemble.agents.registry import Registry
 from ensemble.agents.status import statuses
+from ensemble.common.template_sandbox import one_line
+from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.models.calls import Model, fitting
-from ensemble.sandbox import one_line
-from ensemble.templates import Prompts
-from ensemble.workspace.grants import ACTING, READ_ONLY, Grant
+from ensemble.tools.grants import ACTING, READ_ONLY, Grant
 
 MAIN = Agent("Main", qualifier="ensemble:", scope="built-in", color="cyan", grant=Grant((*READ_ONLY, *ACTING)))
 

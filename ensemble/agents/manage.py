@@ -13,10 +13,10 @@ from ensemble.agents.overrides import forget, record
 from ensemble.agents.parsing import parse_agent
 from ensemble.agents.registry import load_agents
 from ensemble.agents.status import needing_trust
+from ensemble.common.files import read_text
+from ensemble.common.project import Project
 from ensemble.config import Settings
 from ensemble.errors import UsageError
-from ensemble.files import read_text
-from ensemble.project import Project
 
 _NEW_NAME = re.compile(r"[^\W_](?:(?!\.\.)[\w .&+#()/-]){0,79}")
 

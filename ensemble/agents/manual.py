@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from ensemble import limits
-from ensemble.files import Folder, decode, shipped
+from ensemble.common.files import Folder, decode, shipped
 
 
 def manual_for(question: str) -> list[tuple[str, str]]:

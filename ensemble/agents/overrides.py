@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from ensemble.agents.agent import Agent
 from ensemble.agents.names import name_key
+from ensemble.common.documents import validate
+from ensemble.common.files import read_text
+from ensemble.common.project import user_folder, write_user_file
 from ensemble.config import AgentSettings, Settings
-from ensemble.documents import validate
 from ensemble.errors import UsageError
-from ensemble.files import read_text
-from ensemble.project import user_folder, write_user_file
 
 _STATE = "agent-state.json"
 

@@ -12,9 +12,9 @@ from ensemble.agents import permissions
 from ensemble.agents.agent import Agent
 from ensemble.agents.dialects import Dialect, Source, dialect_of
 from ensemble.agents.frontmatter import Frontmatter, fold, read_frontmatter
+from ensemble.common.files import decode
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.files import decode
-from ensemble.project import Project
 from ensemble.results import KindName
 
 _EFFORTS = {level: level for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ensemble.agents.dialects import ALL_TOOLS, Dialect
 from ensemble.agents.frontmatter import Field, Frontmatter, fold
-from ensemble.workspace.grants import ACTING, Grant, Hook
+from ensemble.tools.grants import ACTING, Grant, Hook
 
 _SPELLINGS = {
     "read": "read view readfile readmultiplefiles notebookread",

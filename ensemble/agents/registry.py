@@ -13,9 +13,9 @@ from ensemble.agents.dialects import ENSEMBLE, Source, loose_source, sources
 from ensemble.agents.names import is_part, name_key, nearest
 from ensemble.agents.overrides import Overrides
 from ensemble.agents.parsing import file_name, read_agent
+from ensemble.common.project import Project
 from ensemble.config import Settings
 from ensemble.errors import UsageError
-from ensemble.project import Project
 
 State = Literal["ready", "disabled", "shadowed", "reserved", "broken"]
 

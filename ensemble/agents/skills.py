@@ -6,8 +6,8 @@ from ensemble.agents.agent import Agent
 from ensemble.agents.dialects import Source, sources
 from ensemble.agents.frontmatter import body_of
 from ensemble.agents.names import name_key
-from ensemble.files import decode
-from ensemble.project import Project
+from ensemble.common.files import decode
+from ensemble.common.project import Project
 
 
 def read_skills(agent: Agent, project: Project) -> dict[str, str | None]:

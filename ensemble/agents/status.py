@@ -7,9 +7,9 @@ from ensemble.agents.agent import Agent
 from ensemble.agents.members import members_for, own_models, resolved_names
 from ensemble.agents.registry import Entry
 from ensemble.agents.skills import read_skills
+from ensemble.common.project import Project
 from ensemble.config import Settings
 from ensemble.errors import UsageError
-from ensemble.project import Project
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from ensemble import limits
 from ensemble.agents.agent import Agent
 from ensemble.agents.manual import manual_for
 from ensemble.agents.skills import read_skills
-from ensemble.files import decode
-from ensemble.project import Project
-from ensemble.templates import Prompts
-from ensemble.workspace.secrets import mask
+from ensemble.common.files import decode
+from ensemble.common.project import Project
+from ensemble.common.templates import Prompts
+from ensemble.repo.secrets.mask import mask
 
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 # An import of another rule file, or the target of a symlink as git stores it.

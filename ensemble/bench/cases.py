@@ -9,9 +9,9 @@ import yaml
 from pydantic import Field, model_validator
 
 from ensemble import limits
-from ensemble.documents import Document, parse_yaml, plain_key, validate, with_plain_spaces
+from ensemble.common.documents import Document, parse_yaml, plain_key, validate, with_plain_spaces
+from ensemble.common.files import read_text
 from ensemble.errors import UsageError
-from ensemble.files import read_text
 from ensemble.results import Answer, Source
 
 Labels = Mapping[Source, frozenset[int]]

@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 from ensemble.bench.cases import Bug
 from ensemble.bench.measures import Counts
 from ensemble.config import Lower
-from ensemble.dispatch import Dispatcher, Seat, together
 from ensemble.errors import EnsembleError
-from ensemble.member import Question
+from ensemble.members.dispatch import Dispatcher, Seat, together
+from ensemble.members.schemas import S, Schema
+from ensemble.members.tool_loop import Question
 from ensemble.models.calls import Model
+from ensemble.repo.secrets.mask import mask
 from ensemble.results import Claim, Decision, Finding
-from ensemble.schemas import S, Schema
-from ensemble.workspace.secrets import mask
 
 Plan = tuple[Sequence[Claim], Sequence[Decision]]
 
@@ -60,6 +60,6 @@ class Grader:
         render, seat = self.dispatcher.prompts.render, Seat.of(self.model, "merge", self.model.name)
         material = mask(render(f"bench/{template}_material", **values))
         reading = await self.dispatcher.ask(seat, Question(render(f"bench/{template}"), material, schema))
-        if reading is None or reading.doubt:
+        if reading is None or reading.incomplete_reason:
             raise GraderError(seat.report.error)
         return reading.value

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ensemble.bench.cases import Bug
-from ensemble.merging.places import closeness, same_file
-from ensemble.merging.similarity import Texts
+from ensemble.matching.places import closeness, same_file
+from ensemble.matching.similarity import Texts
 from ensemble.results import Finding
 
 SLACK_LINES = 3

@@ -10,14 +10,14 @@ from typing import Any
 from ensemble import limits
 from ensemble.bench.cases import Case, read_changes
 from ensemble.bench.recorded import read_recorded
+from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
-from ensemble.dispatch import seat_members
 from ensemble.errors import UsageError, did_you_mean
+from ensemble.members.dispatch import seat_members
 from ensemble.merging.strategies import BUILT_IN, find_strategy
 from ensemble.models.calls import Model
 from ensemble.models.panels import choose_named, choose_panel
-from ensemble.orchestration.setup import choose_arbiter, trust_notices
-from ensemble.project import Project
+from ensemble.runs.prepare import choose_arbiter, trust_notices
 
 SUITE = Path(__file__).parent / "suite"
 _SUITE_NOTE = "The suite's changes and known bugs are model-written and model-labelled."

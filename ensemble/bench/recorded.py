@@ -9,10 +9,10 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, NonNegativeInt
 
 from ensemble.bench.cases import Bug, Case, PlanLabels, beside
+from ensemble.common.documents import validate
+from ensemble.common.files import read_text
 from ensemble.config import Lower
-from ensemble.documents import validate
 from ensemble.errors import UsageError
-from ensemble.files import read_text
 from ensemble.results import Answer, Finding, Record, Severity, Source, Step
 
 _SET_BY_THE_MERGE = {"standing", "reason", "sources", "part"}

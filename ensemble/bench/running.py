@@ -12,20 +12,20 @@ from ensemble.bench.cases import Case
 from ensemble.bench.grader import Grader
 from ensemble.bench.lineup import Lineup, Panel
 from ensemble.bench.trial import Trial, request_for
-from ensemble.dispatch import Dispatcher, together
+from ensemble.common.project import Project
+from ensemble.common.templates import Prompts
+from ensemble.engine.estimate import estimate_call
 from ensemble.errors import UsageError
 from ensemble.events import ignore
+from ensemble.members.dispatch import Dispatcher, together
 from ensemble.models.budget import Budget
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.models.gateway import Gateway
-from ensemble.orchestration.recording import open_store
-from ensemble.orchestration.request import Caller
-from ensemble.orchestration.running import preview
-from ensemble.orchestration.spending import estimate_call
-from ensemble.project import Project
 from ensemble.results import Usage
-from ensemble.runs.cache import Cache
-from ensemble.templates import Prompts
+from ensemble.runs.context import RunContext
+from ensemble.runs.pipeline import preview
+from ensemble.runs.recording import open_store
+from ensemble.store.cache import Cache
 
 _LIVE_ANSWER_TOKENS = 1_000
 
@@ -49,20 +49,20 @@ def models_used(lineup: Lineup) -> list[Model]:
 
 async def run_trials(lineup: Lineup, budget: Budget, jobs: int, done: Callable[[list[Trial]], None]) -> list[Trial]:
     """`done` gets each case's trials as they end. The estimate is taken as agreed to."""
-    caller = Caller(confirm=lambda warning: True, stored=False, budget=budget)
+    context = RunContext(confirm=lambda warning: True, stored=False, budget=budget)
     slots, prompts = asyncio.Semaphore(jobs), Prompts()
 
     async def run_case(case: Case) -> list[Trial]:
-        trials = [Trial(case, panel, lineup, caller, grader) for panel in lineup.panels]
+        trials = [Trial(case, panel, lineup, context, grader) for panel in lineup.panels]
         async with slots:
             for trial in trials:  # in turn, so that a model on two panels answers once
                 await trial.hold(nowhere)
         done(trials)
         return trials
 
-    with _nowhere() as nowhere, closing(open_store(caller)) as store:
+    with _nowhere() as nowhere, closing(open_store(context)) as store:
         cache = Cache(store, fresh=lineup.fresh)
-        dispatcher = Dispatcher(caller.run_id, lineup.settings, prompts, Gateway(prompts, budget), cache, ignore)
+        dispatcher = Dispatcher(context.run_id, lineup.settings, prompts, Gateway(prompts, budget), cache, ignore)
         grader = Grader(lineup.grader, dispatcher) if lineup.grader else None
         return [trial for trials in await together(map(run_case, lineup.cases)) for trial in trials]
 
@@ -94,7 +94,7 @@ def _calls_ahead(case: Case, panel: Panel, lineup: Lineup, nowhere: Path) -> lis
     calls, slices = [], [0]
     request = request_for(case, panel, lineup, nowhere)
     if request.target.options:
-        ahead = preview(request, Caller())
+        ahead = preview(request, RunContext())
         calls, slices = [ahead.estimate] if lineup.live else [], [each.tokens for each in ahead.slices]
     answers = [answer for member, answer in (case.answers or {}).items() if member in panel.members]
     said = sum(estimate_tokens(answer.model_dump_json(exclude_defaults=True)) for answer in answers)

@@ -12,16 +12,17 @@ from ensemble.bench.grader import Grader, GraderError, Plan
 from ensemble.bench.labelling import label_findings
 from ensemble.bench.lineup import Lineup, Panel
 from ensemble.bench.measures import Counts, count_plan, count_review
-from ensemble.dispatch import Seat, together
-from ensemble.member import Question
-from ensemble.orchestration.merging_again import merge_result
-from ensemble.orchestration.merging_files import merge_answers
-from ensemble.orchestration.request import Caller, Request, target_of
-from ensemble.orchestration.running import run
-from ensemble.orchestration.setup import set_up
+from ensemble.members.dispatch import Seat, together
+from ensemble.members.tool_loop import Question
+from ensemble.repo.change.change import Target
+from ensemble.request import Request, target_of
 from ensemble.results import Answer, Claim, Decision, PlanResult, Result, ReviewResult, Source, Usage, is_kept
-from ensemble.runs.cache import Receipt
-from ensemble.workspace.change import Target
+from ensemble.runs.context import RunContext
+from ensemble.runs.merge_again import merge_result
+from ensemble.runs.merge_files import merge_answers
+from ensemble.runs.pipeline import run
+from ensemble.runs.prepare import set_up
+from ensemble.store.cache import Receipt
 
 Role = Literal["member", "baseline", "strategy"]
 
@@ -87,7 +88,7 @@ class Trial:
     case: Case
     panel: Panel
     lineup: Lineup
-    caller: Caller
+    context: RunContext
     grader: Grader | None
     scores: dict[Entrant, Score] = field(default_factory=dict)
     """Holds no entry for a member or a strategy that failed."""
@@ -114,10 +115,10 @@ class Trial:
     async def _vote(self, request: Request, bill: Bill, nowhere: Path) -> Result:
         recorded = self.case.answers
         if recorded is None:
-            return await run(request, replace(self.caller, meter=bill))
+            return await run(request, replace(self.context, meter=bill))
         answers = [recorded.get(member) or Answer(member=member) for member in self.panel.members]
         grounded_already = Request(task=request.task, cwd=nowhere, flags=request.flags)
-        voted = await merge_answers(self.case.kind, answers, grounded_already, self.caller)
+        voted = await merge_answers(self.case.kind, answers, grounded_already, self.context)
         if isinstance(voted, ReviewResult) and request.target.options:
             with set_up(request) as setup:
                 voted.change = setup.job.assignment.result.change
@@ -149,7 +150,7 @@ class Trial:
         # One after another, as `pick` and `council` share a question that is then paid for once.
         for strategy in self.lineup.strategies:
             request, bill = first.model_copy(update={"flags": self.lineup.flags(merging, strategy)}), Bill()
-            result = await merge_result(voted, first, request, replace(self.caller, meter=bill), None, {})
+            result = await merge_result(voted, first, request, replace(self.context, meter=bill), None, {})
             if cause := _failure(result, voted):
                 self.problems[f"The merge by {strategy} failed"] = cause
             else:

@@ -83,7 +83,7 @@ def _exit_codes(ctx: click.Context) -> Iterator[None]:
     except EnsembleError as error:
         message, code = f"Error: {error}", EXIT_USAGE
     except Exception as error:
-        from ensemble.workspace.secrets import mask
+        from ensemble.repo.secrets.mask import mask
 
         if ctx.params.get("debug"):
             raise

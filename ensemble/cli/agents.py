@@ -16,9 +16,9 @@ from ensemble.agents.status import not_granted, status_of, statuses
 from ensemble.cli import completion
 from ensemble.cli.agents_display import print_agent, print_list
 from ensemble.cli.columns import echo_json, listing_format
+from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
-from ensemble.project import Project
 from ensemble.reports.text import one_line
 from ensemble.results import TextResult
 
@@ -228,8 +228,8 @@ def _switch(name: str, *, on: bool) -> None:
 def _draft(wish: str, models: tuple[str, ...], here: Here) -> Frontmatter:
     from ensemble.agents.drafts import draft_request, read_draft
     from ensemble.api import ask_sync
+    from ensemble.common.templates import Prompts
     from ensemble.models.catalogue import find_model
-    from ensemble.templates import Prompts
 
     drafter = [find_model(name, here.settings) or name for name in models[:1]]
     result = ask_sync(draft_request(wish, Prompts(here.project)), agent="General", models=drafter)

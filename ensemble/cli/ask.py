@@ -27,8 +27,8 @@ def command(text: tuple[str, ...], file: Path | None, **options: Any) -> None:
       "TASK"                                         a main agent answers, or hands it on
     """
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration.addressing import address
-    from ensemble.orchestration.request import Request
+    from ensemble.delegation.mentions import address
+    from ensemble.request import Request
 
     call = Invocation(options)
     call.perform(address(Request.of(call.options, task=read_task(text, file))))

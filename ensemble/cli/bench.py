@@ -39,8 +39,8 @@ def command(record: Path | None, jobs: int, dry_run: bool, yes: bool, **options:
     from ensemble.bench.lineup import Wishes, line_up
     from ensemble.cli.bench_steps import announce, measure, recording_output
     from ensemble.cli.output import Output
+    from ensemble.common.project import Project
     from ensemble.errors import UsageError
-    from ensemble.project import Project
 
     output = Output.take(options)
     if output.format == "sarif":

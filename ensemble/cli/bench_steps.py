@@ -18,15 +18,15 @@ from ensemble.bench.trial import Trial
 from ensemble.cli.output import Output
 from ensemble.cli.performing import ask_on_terminal
 from ensemble.cli.progress import PlainLines
+from ensemble.engine.estimate import check_spending
 from ensemble.errors import UsageError
 from ensemble.events import Notice
 from ensemble.models.budget import Budget
-from ensemble.orchestration.request import Caller
-from ensemble.orchestration.spending import check_spending
 from ensemble.reports import words
 from ensemble.reports.spending import money
 from ensemble.reports.text import one_line
 from ensemble.results import Usage
+from ensemble.runs.context import RunContext
 
 
 def recording_output(file: Path | None, lineup: Lineup) -> Output | None:
@@ -48,7 +48,7 @@ def announce(lineup: Lineup, *, agreed: bool) -> None:
     cost = f"about {words.count(total.calls, 'call')}, estimated cost {money(total.cost)}"
     tell(Notice(f"{size}: {cost if total.calls else 'no model call ahead'}."))
     check_spending(
-        calls, models_used(lineup), lineup.settings, Caller(tell, lambda text: agreed or ask_on_terminal(text))
+        calls, models_used(lineup), lineup.settings, RunContext(tell, lambda text: agreed or ask_on_terminal(text))
     )
 
 

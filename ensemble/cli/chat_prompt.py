@@ -15,11 +15,11 @@ from prompt_toolkit.styles import Style
 from ensemble.agents.agent import Agent
 from ensemble.agents.main import runnable
 from ensemble.agents.registry import load_agents
+from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
-from ensemble.orchestration.request import Request
-from ensemble.project import Project
 from ensemble.reports.text import one_line
+from ensemble.request import Request
 
 _STYLE = Style.from_dict(
     {

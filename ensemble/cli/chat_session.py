@@ -10,13 +10,13 @@ import click
 from ensemble import limits
 from ensemble.cli.options import read_input
 from ensemble.cli.performing import Invocation
+from ensemble.common.files import decode
+from ensemble.common.project import Project
 from ensemble.config import load_settings
+from ensemble.delegation.chat import Chat
 from ensemble.errors import SignalledError, StoppedError, UsageError, did_you_mean
-from ensemble.files import decode
-from ensemble.orchestration.chat import Chat
-from ensemble.orchestration.request import Request
-from ensemble.project import Project
 from ensemble.reports.text import plain
+from ensemble.request import Request
 
 COMMANDS = {
     "/fork": "Before @Name: let the agent see this conversation",

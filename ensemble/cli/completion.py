@@ -39,9 +39,9 @@ def strategies() -> Iterable[str]:
 
 @_offering
 def panels() -> Iterable[str]:
+    from ensemble.common.project import Project
     from ensemble.config import load_settings
     from ensemble.models.panels import panels
-    from ensemble.project import Project
 
     return panels(load_settings(Project.at(Path.cwd())))
 
@@ -55,8 +55,8 @@ def severities() -> Iterable[str]:
 
 @_offering
 def runs() -> Iterable[str]:
-    from ensemble.project import Project
-    from ensemble.runs.store import Store
+    from ensemble.common.project import Project
+    from ensemble.store.store import Store
 
     root = Project.at(Path.cwd()).root
     with closing(Store()) as store:
@@ -76,8 +76,8 @@ def _mentions() -> Iterable[str]:
 
 def _registry() -> "Registry":
     from ensemble.agents.registry import load_agents
+    from ensemble.common.project import Project
     from ensemble.config import load_settings
-    from ensemble.project import Project
 
     project = Project.at(Path.cwd())
     return load_agents(project, load_settings(project))

@@ -24,11 +24,11 @@ def command(run: str, finding: str | None, reason: str) -> None:
     FINDING is its FILE:LINE as the report shows it, words from its title, its SARIF fingerprint, or its number.
     Leave it out to list the findings of RUN with their numbers.
     """
-    from ensemble.orchestration.dismissals import dismiss
-    from ensemble.orchestration.dismissed_claims import Dismissal
+    from ensemble.kinds.review.dismissals import dismiss
+    from ensemble.kinds.review.dismissed_claims import Dismissal
+    from ensemble.repo.secrets.mask import mask
     from ensemble.results import ReviewResult
-    from ensemble.runs.store import Store
-    from ensemble.workspace.secrets import mask
+    from ensemble.store.store import Store
 
     with closing(Store()) as store:
         found = store.find(run)

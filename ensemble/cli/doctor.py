@@ -11,11 +11,11 @@ import click
 from ensemble.cli import EXIT_INCOMPLETE, EXIT_USAGE
 from ensemble.cli.columns import echo_json, listing_format
 from ensemble.cli.options import member_options
-from ensemble.project import Project
+from ensemble.common.project import Project
 from ensemble.reports.text import one_line, plain
 
 if TYPE_CHECKING:
-    from ensemble.first_run.checks import Check
+    from ensemble.onboarding.checks import Check
 
 _COLORS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
@@ -34,10 +34,10 @@ def command(live: bool, models: tuple[str, ...], panel: str | None, timeout: flo
     """
     import asyncio
 
-    from ensemble.first_run.checks import Examination
-    from ensemble.first_run.probing import probe
-    from ensemble.orchestration.request import Request
-    from ensemble.workspace.secrets import mask
+    from ensemble.onboarding.checks import Examination
+    from ensemble.onboarding.probing import probe
+    from ensemble.repo.secrets.mask import mask
+    from ensemble.request import Request
 
     examination = Examination(Project.at(Path.cwd()), Request.of({"models": models, "panel": panel}).flags)
     checks = examination.checks()

@@ -10,9 +10,9 @@ import click
 
 from ensemble.cli import EXIT_USAGE
 from ensemble.cli.options import member_options
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.first_run.clients import Client, clients
-from ensemble.project import Project
+from ensemble.onboarding.clients import Client, clients
 from ensemble.reports.text import plain
 
 if TYPE_CHECKING:
@@ -38,8 +38,8 @@ def command(models: tuple[str, ...], panel: str | None, names: tuple[str, ...], 
       eval "$(_ENSEMBLE_COMPLETE=bash_source ensemble)"
     """
     from ensemble.config import Settings, load_settings
-    from ensemble.first_run.configuring import config_path, is_blank, write_config
-    from ensemble.first_run.variables import keys_set
+    from ensemble.onboarding.configuring import config_path, is_blank, write_config
+    from ensemble.onboarding.variables import keys_set
 
     if models and panel:
         raise UsageError("-m and --panel both choose the members. Pass only one of them.")
@@ -80,8 +80,8 @@ def _show_panel(settings: "Settings") -> bool:
 
 def _connect(client: Client, project: Project, settings: "Settings", shared: bool, force: bool) -> bool:
     """One client's broken file does not hold up the others."""
-    from ensemble.first_run.connecting import connect
-    from ensemble.first_run.variables import to_pass_on
+    from ensemble.onboarding.connecting import connect
+    from ensemble.onboarding.variables import to_pass_on
 
     click.secho(f"\n{client.title}", bold=True)
     try:

@@ -28,9 +28,9 @@ def command(
     """
     from ensemble.api import merge
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration.merging_files import preview_answers, read_answers
-    from ensemble.orchestration.request import Request
     from ensemble.reports import check_format
+    from ensemble.request import Request
+    from ensemble.runs.merge_files import preview_answers, read_answers
 
     call = Invocation(options)
     check_format(call.output.format, kind)

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from ensemble.cli.columns import aligned, echo_json, listing_format
+from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings, shipped_panels
 from ensemble.errors import UsageError
 from ensemble.models.catalogue import resolve_model, unavailable
 from ensemble.models.facts import rows
 from ensemble.models.keys import variable
 from ensemble.models.panels import choose_panel, panels
-from ensemble.project import Project
 from ensemble.reports.text import one_line, plain
 
 

@@ -9,8 +9,8 @@ import click
 
 from ensemble import limits
 from ensemble.cli import completion
+from ensemble.common.files import decode, read_bytes
 from ensemble.errors import UsageError
-from ensemble.files import decode, read_bytes
 from ensemble.reports import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])

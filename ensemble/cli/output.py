@@ -48,7 +48,7 @@ class Output:
         as_written = result.kind == "text" and not self.chosen  # Markdown would escape what a script reads
         text = render(result, "terminal" if as_written else self.format, **self.style)
         if not self.on_screen and any(run.kind != "text" for run in result.all_runs):  # text alone may be code
-            from ensemble.workspace.own_files import remember_output
+            from ensemble.repo.change.own_files import remember_output
 
             remember_output(text)
         self.write(text)

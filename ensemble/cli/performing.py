@@ -12,14 +12,15 @@ import click
 
 from ensemble.cli.output import Output
 from ensemble.cli.progress import show_progress
+from ensemble.delegation.background import prefers_background, start_in_background
+from ensemble.delegation.stages import Stages, preview_stages, run_stages
 from ensemble.errors import UsageError
-from ensemble.orchestration.background import prefers_background, start_in_background
-from ensemble.orchestration.request import Caller, Options, Request
-from ensemble.orchestration.stages import Stages, preview_stages, run_stages
-from ensemble.orchestration.stopping import until_signalled
 from ensemble.reports import check_format
 from ensemble.reports.preview import render_preview
+from ensemble.request import Options, Request
 from ensemble.results import Preview, Result
+from ensemble.runs.context import RunContext
+from ensemble.runs.stopping import until_signalled
 
 T = TypeVar("T")
 
@@ -40,23 +41,23 @@ class Invocation:
     def perform(self, request: Request | Stages) -> NoReturn:
         stages = [[request]] if isinstance(request, Request) else request
         if self.dry_run:
-            self.finish_dry(preview_stages(stages, Caller()))
+            self.finish_dry(preview_stages(stages, RunContext()))
         whole = Request.joining(stages, self.at_once, self.fail_fast)
         # A script that reads stdout or a file expects the result there, whatever an agent's file prefers.
         if self.background or (self.agent_may_detach and self.output.on_screen and prefers_background(whole)):
             self._detach(whole)
         run = partial(run_stages, stages, concurrency=self.at_once, fail_fast=self.fail_fast)
-        self.finish(self.wait(lambda options: run(self.caller(options))))
+        self.finish(self.wait(lambda options: run(self.context(options))))
 
-    def caller(self, options: Options) -> Caller:
+    def context(self, options: Options) -> RunContext:
         """One that refuses, before anything is spent, a result that has no such format."""
-        return Caller.of(options, lambda kind: check_format(self.output.format, kind))
+        return RunContext.of(options, lambda kind: check_format(self.output.format, kind))
 
     def _detach(self, request: Request) -> NoReturn:
         if self.output.file:
             raise UsageError("A background run writes no file. Pass -o to `ensemble runs wait` instead.")
         with show_progress() as listener:
-            run_id = start_in_background(request, Caller.of({**self.options, "on_event": listener}), yes=self.yes)
+            run_id = start_in_background(request, RunContext.of({**self.options, "on_event": listener}), yes=self.yes)
         as_json = json.dumps({"id": run_id, "state": "running"})
         self.output.write(f"{as_json if self.output.format == 'json' else run_id}\n")
         click.echo(f"Running in the background. `ensemble runs wait {run_id}` prints the result.", err=True)

@@ -19,7 +19,7 @@ def command(task: tuple[str, ...], file: Path | None, **options: Any) -> None:
     """
     from ensemble.agents.agent import PLANNER
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration.request import Request
+    from ensemble.request import Request
 
     call = Invocation(options)
     call.perform(Request.of(call.options, agent=PLANNER, task=read_task(task, file)))

@@ -42,8 +42,8 @@ def command(
     """
     from ensemble.agents.agent import REVIEWER
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration.plans import planned_steps
-    from ensemble.orchestration.request import Request, target_of
+    from ensemble.request import Request, target_of
+    from ensemble.runs.plans import planned_steps
 
     call = Invocation(options)
     diff = Path("-") if "-" in paths else diff

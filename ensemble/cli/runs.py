@@ -13,7 +13,7 @@ from ensemble.cli.columns import listing_format
 from ensemble.cli.options import output_options, run_argument
 from ensemble.cli.output import Output
 from ensemble.cli.runs_display import as_data, log_line, status_lines, table
-from ensemble.runs.store import POLL_SECONDS, Store
+from ensemble.store.store import POLL_SECONDS, Store
 
 _SCREENFUL = 25
 _LAST_LOG_LINES = 8

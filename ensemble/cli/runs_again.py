@@ -29,12 +29,12 @@ _CHOICE = re.compile(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*")
 def merge(run: str, pick: str | None, choose: tuple[str, ...], **options: Any) -> None:
     """Merge a run's answers anew, without asking its members again."""
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration.merging_again import merge_again
-    from ensemble.orchestration.request import Request
+    from ensemble.request import Request
+    from ensemble.runs.merge_again import merge_again
 
     call, choices = Invocation(options), dict(map(_choice, choose))
     request = Request.of(call.options)
-    call.finish(call.wait(lambda options: merge_again(run, request, call.caller(options), pick, choices)))
+    call.finish(call.wait(lambda options: merge_again(run, request, call.context(options), pick, choices)))
 
 
 @click.command()
@@ -44,12 +44,12 @@ def merge(run: str, pick: str | None, choose: tuple[str, ...], **options: Any) -
 def resume(run: str, **options: Any) -> None:
     """Do a run again, paying only for the answers that are missing."""
     from ensemble.cli.performing import Invocation
-    from ensemble.orchestration import resuming
-    from ensemble.orchestration.request import Request
+    from ensemble.delegation import resume
+    from ensemble.request import Request
 
     call = Invocation(options)
     flags = Request.of(call.options).flags
-    call.finish(call.wait(lambda options: resuming.resume(run, flags, call.caller(options))))
+    call.finish(call.wait(lambda options: resume.resume(run, flags, call.context(options))))
 
 
 def _choice(text: str) -> tuple[int, int]:

@@ -13,8 +13,8 @@ from ensemble.cli.options import output_options, run_argument
 from ensemble.cli.output import Output
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
-from ensemble.runs.run import Run
-from ensemble.runs.store import POLL_SECONDS, Store
+from ensemble.store.run import Run
+from ensemble.store.store import POLL_SECONDS, Store
 
 _STOP_SECONDS = 30
 

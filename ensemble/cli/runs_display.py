@@ -5,7 +5,7 @@ from datetime import datetime
 
 from ensemble.cli.columns import aligned
 from ensemble.reports.text import one_line
-from ensemble.runs.run import Run
+from ensemble.store.run import Run
 
 _OUTCOME_CHARS = 24
 

@@ -7,9 +7,9 @@ import click
 
 from ensemble.agents.registry import load_agents
 from ensemble.agents.status import needing_trust
+from ensemble.common.files import decode
+from ensemble.common.project import Project
 from ensemble.config import PROJECT_CONFIG, load_settings
-from ensemble.files import decode
-from ensemble.project import Project
 from ensemble.reports.text import one_line, plain
 
 

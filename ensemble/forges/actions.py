@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ensemble.files import read_text
+from ensemble.common.files import read_text
 from ensemble.forges.comments import summary
 from ensemble.reports import Format, render, words
 from ensemble.reports.text import plain
 from ensemble.results import Finding, ReviewResult, is_kept
-from ensemble.runs.store import Store
+from ensemble.store.store import Store
 
 _SUMMARY_BYTES = 1024 * 1024  # GitHub drops a larger job summary
 _MESSAGE_CHARS = 4_000

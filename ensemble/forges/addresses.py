@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ensemble.errors import UsageError
-from ensemble.known_keys import register_secret
-from ensemble.workspace.git import repository_at
+from ensemble.repo.git.command import repository_at
+from ensemble.repo.secrets.known_keys import register_secret
 
 _GITHUB = "https://github.com"
 _ORIGIN = r"(?P<scheme>https?://)?(?:[^/@]*@)?(?:www\.)?(?P<host>[\w.-]+(?::\d{1,5})?)"

@@ -5,15 +5,16 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.forges.forge import Forge, PullRequest, Remote
-from ensemble.project import Project
-from ensemble.workspace import edits, revisions, snapshot
-from ensemble.workspace.change import Change
-from ensemble.workspace.git import Git, repository_at
-from ensemble.workspace.narrowing import Wanted, selects
-from ensemble.workspace.reading import read_edits
-from ensemble.workspace.rules import Rules
+from ensemble.repo import snapshot
+from ensemble.repo.change.change import Change
+from ensemble.repo.change.narrowing import Wanted, selects
+from ensemble.repo.change.reading import read_edits
+from ensemble.repo.change.rules import Rules
+from ensemble.repo.git import edits, revisions
+from ensemble.repo.git.command import Git, repository_at
 
 
 def find_commits(forge: Forge, pull: PullRequest, root: Path, stack: ExitStack) -> tuple[Git, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ensemble.errors import UsageError
-from ensemble.workspace.filechange import Status
+from ensemble.repo.diff.filechange import Status
 
 
 class ForgeError(UsageError):

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from ensemble.forges.addresses import Address
 from ensemble.forges.forge import Comment, ForgeError, InlineComment, PullFile, PullRequest, Remote
 from ensemble.forges.rest import Rest
-from ensemble.known_keys import register_secret
-from ensemble.workspace.filechange import Status
+from ensemble.repo.diff.filechange import Status
+from ensemble.repo.secrets.known_keys import register_secret
 
 P = ParamSpec("P")
 T = TypeVar("T")

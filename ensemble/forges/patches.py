@@ -4,18 +4,18 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
 from ensemble.forges.forge import Forge, ForgeError, PullFile, PullRequest
-from ensemble.project import Project
-from ensemble.workspace.change import Change
-from ensemble.workspace.content import has_binary_name
-from ensemble.workspace.diff import parse_diff
-from ensemble.workspace.filechange import FileChange, Hunk
-from ensemble.workspace.narrowing import Wanted, selects
-from ensemble.workspace.reading import read_parsed
-from ensemble.workspace.rules import Rules
-from ensemble.workspace.snapshot import Snapshot
+from ensemble.repo.change.change import Change
+from ensemble.repo.change.narrowing import Wanted, selects
+from ensemble.repo.change.reading import read_parsed
+from ensemble.repo.change.rules import Rules
+from ensemble.repo.content import has_binary_name
+from ensemble.repo.diff.filechange import FileChange, Hunk
+from ensemble.repo.diff.parser import parse_diff
+from ensemble.repo.snapshot import Snapshot
 
 
 class _Served(Snapshot):

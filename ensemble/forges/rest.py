@@ -10,8 +10,8 @@ import httpx
 from ensemble import limits
 from ensemble.forges.addresses import Server
 from ensemble.forges.forge import ForgeError, RejectedError
+from ensemble.repo.secrets.mask import mask
 from ensemble.reports.text import one_line
-from ensemble.workspace.secrets import mask
 
 PAUSE_SECONDS = 1.0
 """GitHub asks for this much between two writes."""

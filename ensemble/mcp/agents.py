@@ -6,11 +6,11 @@ from mcp.types import GetPromptResult, Prompt, PromptArgument, PromptMessage, Te
 
 from ensemble.agents.agent import Agent
 from ensemble.agents.registry import Registry, load_agents
+from ensemble.common.project import Project
+from ensemble.common.templates import Prompts
 from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
-from ensemble.project import Project
 from ensemble.reports.text import one_line
-from ensemble.templates import Prompts
 
 
 def list_prompts(folder: Path) -> list[Prompt]:

@@ -10,16 +10,16 @@ from pathlib import Path
 from mcp.types import CallToolResult, TextContent
 
 from ensemble import limits
+from ensemble.common.templates import Prompts
 from ensemble.errors import EnsembleError, StoppedError
 from ensemble.mcp import stored
 from ensemble.mcp.pages import clipped, page_of
 from ensemble.mcp.tools import Fetch, Start, Stop
 from ensemble.mcp.worker import Job, Worker
+from ensemble.repo.secrets.mask import mask
 from ensemble.reports.text import one_line, plain
 from ensemble.results import Result
-from ensemble.runs.store import POLL_SECONDS
-from ensemble.templates import Prompts
-from ensemble.workspace.secrets import mask
+from ensemble.store.store import POLL_SECONDS
 
 _HEARTBEAT_SECONDS = 5
 _LINES_AT_ONCE = 20

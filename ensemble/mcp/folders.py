@@ -11,8 +11,8 @@ from mcp.server.session import ServerSession
 from mcp.shared.exceptions import MCPError
 from mcp.types import InputRequiredResult, InputResponses, ListRootsRequest, ListRootsResult
 
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.project import Project
 
 _ROOTS_SECONDS = 2
 

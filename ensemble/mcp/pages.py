@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ensemble import limits
+from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
 from ensemble.reports import markdown, render, words
 from ensemble.reports.text import code_span, inline, one_line
 from ensemble.results import SEVERITIES, STANDINGS, Finding, Result, ReviewResult, is_kept
-from ensemble.templates import Prompts
 
 _BODY = limits.MCP_PAGE_BYTES - 1_500  # the rest is for the lines around it
 _LINE_BYTES = 400

@@ -14,16 +14,16 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
+from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
 from ensemble.mcp import agents
 from ensemble.mcp.calls import Call, error_reply
 from ensemble.mcp.folders import Folders
 from ensemble.mcp.tools import definitions, read_call
 from ensemble.mcp.worker import Worker
-from ensemble.templates import Prompts
 
 if TYPE_CHECKING:
-    from ensemble.orchestration.request import Options
+    from ensemble.request import Options
 
 
 class Handlers:

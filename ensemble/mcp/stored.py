@@ -3,11 +3,11 @@
 from contextlib import closing
 from pathlib import Path
 
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.project import Project
 from ensemble.results import Result
-from ensemble.runs.run import Run
-from ensemble.runs.store import Store
+from ensemble.store.run import Run
+from ensemble.store.store import Store
 
 
 def find(name: str, folder: Path) -> Run:

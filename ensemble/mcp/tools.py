@@ -5,9 +5,9 @@ from typing import Any, Literal
 from mcp.types import Tool, ToolAnnotations
 from pydantic import Field
 
-from ensemble.documents import Document, validate
+from ensemble.common.documents import Document, validate
+from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError, did_you_mean
-from ensemble.templates import Prompts
 
 
 class Task(Document):

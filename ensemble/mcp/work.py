@@ -4,15 +4,16 @@ from pathlib import Path
 from typing import cast
 
 from ensemble.agents.agent import PLANNER, REVIEWER
+from ensemble.delegation.mentions import address
+from ensemble.delegation.stages import run_stages
 from ensemble.errors import UsageError
 from ensemble.mcp import stored
 from ensemble.mcp.tools import Ask, Plan, Review, Start
-from ensemble.orchestration.addressing import address
-from ensemble.orchestration.plans import planned_steps
-from ensemble.orchestration.request import Caller, Options, Request, target_of
-from ensemble.orchestration.running import run
-from ensemble.orchestration.stages import run_stages
+from ensemble.request import Options, Request, target_of
 from ensemble.results import Result, Step
+from ensemble.runs.context import RunContext
+from ensemble.runs.pipeline import run
+from ensemble.runs.plans import planned_steps
 
 
 async def perform(call: Start, folder: Path, given: Options, run_id: str) -> Result:
@@ -20,8 +21,8 @@ async def perform(call: Start, folder: Path, given: Options, run_id: str) -> Res
     options = cast(Options, {**given, "cwd": folder, "strategy": call.strategy or given.get("strategy")})
     request = _request(call, folder, options)
     request.narrow = False  # as if the command had been typed in that folder
-    caller = Caller(confirm=options.get("confirm"), run_id=run_id)
-    return await (run_stages(address(request), caller) if isinstance(call, Ask) else run(request, caller))
+    context = RunContext(confirm=options.get("confirm"), run_id=run_id)
+    return await (run_stages(address(request), context) if isinstance(call, Ask) else run(request, context))
 
 
 def _request(call: Start, folder: Path, options: Options) -> Request:

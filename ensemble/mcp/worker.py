@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from ensemble import limits
 from ensemble.errors import StoppedError, UsageError
 from ensemble.mcp.tools import Start
-from ensemble.orchestration.stopping import stopping_when
 from ensemble.results import Result
-from ensemble.runs.store import new_run_id
+from ensemble.runs.stopping import stopping_when
+from ensemble.store.store import new_run_id
 
 if TYPE_CHECKING:
-    from ensemble.orchestration.request import Options
+    from ensemble.request import Options
 
 _HANDSHAKE_SECONDS = 0.3
 _CLOSING_SECONDS = 5

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ensemble.dispatch import Dispatcher, Seat, seat_members, together
+from ensemble.engine.status import appraise
 from ensemble.errors import EnsembleError
+from ensemble.kinds.review.second_opinion import second_opinion
+from ensemble.kinds.review.wordings import add_wordings
+from ensemble.members.dispatch import Dispatcher, Seat, seat_members, together
 from ensemble.merging.accounting import account
-from ensemble.merging.appraisal import appraise
-from ensemble.merging.arbiter import ArbiterContext, Hearing, NoArbiterError
 from ensemble.merging.docket import Docket
-from ensemble.merging.kinds import Kind, PartMerge
+from ensemble.merging.hearing import ArbiterContext, Hearing, NoArbiterError
+from ensemble.merging.kind import Kind, PartMerge
 from ensemble.merging.outcome import Conflict, Merged
-from ensemble.merging.second_opinion import second_opinion
 from ensemble.merging.strategies import find_strategy, vote
-from ensemble.merging.wordings import add_wordings
 from ensemble.models.calls import Model
+from ensemble.repo.secrets.mask import mask
 from ensemble.results import Answer, Decision, Result, ReviewResult, Usage
-from ensemble.workspace.secrets import mask
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import BeforeValidator, Field, create_model
 
 from ensemble.config import Lower
+from ensemble.members.schemas import Schema
 from ensemble.merging.outcome import Group, Merged
-from ensemble.schemas import Schema
 
 
 def _listed(ids: object) -> object:

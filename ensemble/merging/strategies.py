@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from ensemble.errors import UsageError, did_you_mean
-from ensemble.merging.arbiter import Hearing
 from ensemble.merging.docket import Docket
+from ensemble.merging.hearing import Hearing
 from ensemble.merging.outcome import Group, Merged
 from ensemble.merging.rulings import Ranking
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ensemble.tools import Tool
+from ensemble.tools.tool import Tool
 
 Message = dict[str, Any]
 """In OpenAI's chat form."""

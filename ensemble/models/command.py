@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ensemble import limits
+from ensemble.common.files import decode
+from ensemble.common.processes import Finished, run_process
+from ensemble.common.templates import Prompts
 from ensemble.errors import Cause, ModelError
-from ensemble.files import decode
 from ensemble.models.calls import Call, Model
 from ensemble.models.failures import one_line
 from ensemble.models.programs import argv, locate, unavailable
-from ensemble.processes import Finished, run_process
-from ensemble.templates import Prompts
 
 # Given a key or an endpoint, these programs bill it and not the subscription. The rest would point at the repository.
 _WITHHELD = re.compile(r"_(API_KEY|API_BASE|BASE_URL)$|^(ANTHROPIC_AUTH_TOKEN|PWD|OLDPWD)$|^GIT_", re.IGNORECASE)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ensemble.common.templates import Prompts
 from ensemble.errors import ModelError
 from ensemble.models import client, command, local
 from ensemble.models.abilities import Abilities, known_abilities, without_rejected
@@ -18,7 +19,6 @@ from ensemble.models.replies import CutOff, check_size, read_reply, read_usage
 from ensemble.models.requests import build_request, estimate_input
 from ensemble.models.retries import Retries
 from ensemble.results import Usage
-from ensemble.templates import Prompts
 
 _SHORTEST_USEFUL_REPLY = 1024
 

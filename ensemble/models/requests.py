@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ensemble.common.templates import Prompts
 from ensemble.models import client
 from ensemble.models.abilities import Abilities, has_grammar
 from ensemble.models.calls import Call, Message, Model, estimate_tokens
 from ensemble.models.facts import provider_of
 from ensemble.models.keys import api_key
-from ensemble.templates import Prompts
 
 _NO_TIMEOUT = 86_400  # litellm's is per read; the caller holds the real deadline
 _TINY_BOUNDS = {"array": {"maxItems": 2}, "string": {"maxLength": 60}, "integer": {"minimum": 0, "maximum": 9999}}

@@ -4,8 +4,8 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 
+from ensemble.repo.secrets.markers import without_tags
 from ensemble.results import Finding
-from ensemble.workspace.markers import without_tags
 
 
 def fingerprint(finding: Finding) -> str:

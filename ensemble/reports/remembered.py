@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from ensemble.documents import Document
-from ensemble.merging.grouping import match_findings, same_finding
-from ensemble.merging.words import is_stop_word, split_words, stem
+from ensemble.common.documents import Document
+from ensemble.matching.grouping import match_findings, same_finding
+from ensemble.matching.words import is_stop_word, split_words, stem
 from ensemble.results import ChangeSummary, Finding
 
 _CHARS = 1_000

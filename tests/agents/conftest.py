@@ -1,8 +1,8 @@
 import pytest
 
 from ensemble.agents.registry import load_agents
+from ensemble.common.project import Project
 from ensemble.config import load_settings
-from ensemble.project import Project
 
 
 @pytest.fixture

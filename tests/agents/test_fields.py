@@ -2,7 +2,7 @@ import pytest
 from rich.color import Color
 
 from ensemble.agents.dialects import ALL_TOOLS
-from ensemble.workspace.grants import READ_ONLY, Hook
+from ensemble.tools.grants import READ_ONLY, Hook
 
 HOOKS = """hooks:
   PreToolUse:

@@ -5,8 +5,9 @@ import pytest
 
 from ensemble.agents.registry import load_paths
 from ensemble.config import Settings
+from tests.support.paths import SHARED
 
-FILES = Path(__file__).resolve().parents[3] / "shared" / "agent-files"
+FILES = SHARED / "agent-files"
 
 
 @pytest.mark.skipif(not FILES.is_dir(), reason="needs ../shared/agent-files")

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from ensemble.agents.registry import core_agent, load_agents
+from ensemble.common.files import Folder
 from ensemble.config import Settings
 from ensemble.errors import UsageError
-from ensemble.files import Folder
 
 
 def file(name, prompt="Prompt.", extra=""):

@@ -2,7 +2,7 @@ import pytest
 
 from ensemble import limits
 from ensemble.agents.system import system_prompt
-from ensemble.templates import Prompts
+from ensemble.common.templates import Prompts
 
 HOST = "You are an agent in Ensemble"
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from ensemble.runs.store import Store
+from ensemble.store.store import Store
 from tests.support.replies import Reply, status
 
 PANEL = ["-m", "openai/alpha", "-m", "openai/beta", "-m", "openai/gamma"]

@@ -1,15 +1,15 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 
 from ensemble.bench.cases import read_changes
 from ensemble.bench.lineup import SUITE
 from ensemble.bench.recorded import read_recorded
+from tests.support.paths import SHARED
 from tests.support.replies import status
 
-REAL_REVIEWS = Path(__file__).parents[3] / "shared" / "reviews" / "panels.jsonl"
+REAL_REVIEWS = SHARED / "reviews" / "panels.jsonl"
 LEAK = {"title": "The database connection leaks when the query fails", "bugs": [0]}
 RACE = {"title": "Two workers race on the shared counter", "bugs": [1]}
 NIT = {"title": "Rename this variable", "bugs": []}

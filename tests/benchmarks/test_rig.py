@@ -3,7 +3,6 @@
 import importlib
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +10,9 @@ from benchmarks import product
 from benchmarks.rig import fixture, simulator
 from benchmarks.rig.sandbox import WrongResultError, sandbox
 from benchmarks.table import MISSED, print_table
+from tests.support.paths import SHARED
 
-ORIGINAL = Path(__file__).parents[3] / "shared" / "rig"
+ORIGINAL = SHARED / "rig"
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from ensemble.cli import cli
+from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
-from ensemble.project import Project
 from tests.docs.pages import PAGES, ROOT, blocks, commands, tokens
 from tests.faults.trial import fair_ruling
 from tests.support.panel import AFTER, BEFORE, finding, is_merge, run_cli, run_json, step

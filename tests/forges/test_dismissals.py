@@ -4,7 +4,7 @@ from click.testing import CliRunner
 import ensemble
 from ensemble.cli.dismiss import command
 from ensemble.errors import UsageError
-from ensemble.orchestration.dismissed_claims import DISMISSED
+from ensemble.kinds.review.dismissed_claims import DISMISSED
 from tests.forges.samples import CRASHES, PANEL, SKIPS, SKIPS_REWORDED, review
 from tests.support.panel import AFTER, BEFORE, run_cli, script
 

@@ -6,9 +6,10 @@ import pytest
 
 import ensemble
 from ensemble.forges import rest
-from ensemble.orchestration.request import Caller, Request
-from ensemble.orchestration.running import run
-from ensemble.runs.store import Store
+from ensemble.request import Request
+from ensemble.runs.context import RunContext
+from ensemble.runs.pipeline import run
+from ensemble.store.store import Store
 from tests.forges.github import TOKEN, GitHub, RefusalError
 from tests.forges.samples import PANEL, SKIPS, review
 from tests.support.panel import MODELS, run_cli, script
@@ -209,6 +210,6 @@ async def test_a_stored_run_holds_no_token_and_can_be_run_again(github, server, 
     monkeypatch.delenv("GITHUB_REPOSITORY")
     server.requests.clear()
     github.conversation.clear()
-    again = await run(Request.model_validate_json(stored), Caller())
+    again = await run(Request.model_validate_json(stored), RunContext())
     assert (again.verdict, server.requests, len(github.inline)) == ("request_changes", [], 1)
     assert "Changes requested" in github.summary

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from ensemble.runs.store import Store
+from ensemble.store.store import Store
 from tests.mcp_server.client import COMMAND, call, connect, run_id, until
 from tests.support.panel import finding, is_merge, script
 from tests.support.replies import HANG, status

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from ensemble import limits
+from ensemble.common.templates import Prompts
 from ensemble.mcp.pages import page_of
 from ensemble.results import Finding, ReviewResult, Skipped, TextResult
-from ensemble.templates import Prompts
 
 
 def all_pages(result):

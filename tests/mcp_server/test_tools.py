@@ -6,9 +6,9 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import ListRootsResult, Root
 
 from ensemble import api, limits
+from ensemble.common.templates import Prompts
 from ensemble.mcp.tools import definitions
 from ensemble.models.calls import estimate_tokens
-from ensemble.templates import Prompts
 from tests.mcp_server.client import call, connect, run_id
 from tests.support.panel import finding, script, step
 from tests.support.replies import ToolCall, status

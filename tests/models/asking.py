@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.models.calls import Call
 from ensemble.models.catalogue import resolve_model
 from ensemble.models.gateway import Gateway
 from ensemble.results import Usage
-from ensemble.templates import Prompts
-from ensemble.tools import Tool
+from ensemble.tools.tool import Tool
 
 WIRES = {
     "openai": "openai/alpha",

@@ -13,12 +13,12 @@ import pytest
 from pydantic import BaseModel
 
 from ensemble import limits
+from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import ModelError
 from ensemble.models import command, programs
 from ensemble.models.calls import Call
 from ensemble.models.catalogue import resolve_model
-from ensemble.templates import Prompts
 from tests.support.programs import review_small_change
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins start with #!")

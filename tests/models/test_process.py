@@ -22,7 +22,7 @@ def test_choosing_models_and_an_unused_gateway_do_not_import_litellm(server, tmp
 import sys
 from ensemble.config import Settings
 from ensemble.models import catalogue, gateway, panels
-from ensemble.templates import Prompts
+from ensemble.common.templates import Prompts
 
 gateway.Gateway(Prompts(), None)
 panels.choose_panel(Settings()), catalogue.find_model("opus4.7", Settings())

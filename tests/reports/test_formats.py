@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
+from ensemble.common.files import shipped
 from ensemble.errors import UsageError
-from ensemble.files import shipped
 from ensemble.reports import FORMATS, render, render_answers
 from ensemble.results import Finding, MemberReport, ReviewResult, Skipped
 from tests.reports import samples

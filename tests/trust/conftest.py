@@ -1,6 +1,6 @@
 import pytest
 
-from ensemble import known_keys
+from ensemble.repo.secrets import known_keys
 from tests.support.panel import BEFORE, script
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ensemble.config import PROJECT_CONFIG
-from ensemble.orchestration.dismissed_claims import DISMISSED
+from ensemble.kinds.review.dismissed_claims import DISMISSED
 from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script
 from tests.support.replies import status
 from tests.trust.watching import review, sent

@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from ensemble.config import PROJECT_CONFIG
+from ensemble.repo.secrets.markers import without_tags
+from ensemble.repo.secrets.mask import mask
 from ensemble.reports import FORMATS
-from ensemble.workspace.markers import without_tags
-from ensemble.workspace.secrets import mask
 from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script
 from tests.support.replies import status
 from tests.support.runs import write_agent

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from ensemble.common.project import Project
 from ensemble.config import PROJECT_CONFIG, load_settings
-from ensemble.project import Project
 from tests.support.panel import AFTER, SEATS, run_cli, run_json
 from tests.support.replies import ToolCall
 from tests.support.server import Server

@@ -7,7 +7,7 @@ from typing import Any
 
 from ensemble.errors import UsageError
 from ensemble.models.calls import fitting
-from ensemble.workspace.snapshot import Snapshot
+from ensemble.repo.snapshot import Snapshot
 
 _LISTING_TOKENS = 3_000
 _NAMED_TOKENS = 12_000

@@ -8,9 +8,9 @@ from typing import Any
 from ensemble.kinds.plan.graph import break_cycles, claim_needs, drop_rejected, group_needs, working_order
 from ensemble.kinds.plan.grounding import KnownFiles, flag_unknown_files
 from ensemble.kinds.plan.schemas import PlanJudgement, PlanSynthesis
+from ensemble.matching.grouping import group_steps, group_texts
 from ensemble.merging.docket import Docket
-from ensemble.merging.grouping import group_steps, group_texts
-from ensemble.merging.kinds import Kind, PartMerge
+from ensemble.merging.kind import Kind, PartMerge
 from ensemble.merging.outcome import Conflict, Group
 from ensemble.results import Claim, Decision, Option, PlanResult, Step, is_kept
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
+from ensemble.members.schemas import DETAIL_NAMES, TITLE_NAMES, Hint, Lines, Schema, Title
 from ensemble.merging.outcome import Conflict, Group, Merged
 from ensemble.merging.rulings import Dropped, Ids, Judged, Ruling
-from ensemble.schemas import DETAIL_NAMES, TITLE_NAMES, Hint, Lines, Schema, Title
 
 
 class Proposed(Schema):

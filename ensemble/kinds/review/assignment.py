@@ -3,16 +3,23 @@
 from collections.abc import Callable, Sequence
 
 from ensemble import limits
+from ensemble.common.templates import Prompts
 from ensemble.config import PathRule, Settings
 from ensemble.errors import UsageError
-from ensemble.kinds.review.grounding import Grounds
+from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.kinds.review.kind import ReviewKind
 from ensemble.kinds.review.listing import headline, listing
-from ensemble.kinds.review.schemas import Raised, Review, ReviewAgainstPlan
+from ensemble.kinds.review.schemas import ReportedFinding, Review, ReviewAgainstPlan
 from ensemble.kinds.review.slices import slice_change
-from ensemble.merging.kinds import Assignment, Part
+from ensemble.members.parsing import malformed_title
+from ensemble.members.schemas import ParsedAnswer
+from ensemble.merging.kind import Assignment, Part
 from ensemble.models.calls import Model, estimate_tokens, fitting
-from ensemble.reading import malformed_title
+from ensemble.repo.change.change import Change
+from ensemble.repo.change.skipping import triage
+from ensemble.repo.diff.filechange import FileChange
+from ensemble.repo.patterns import strict_spec
+from ensemble.repo.secrets.mask import mask
 from ensemble.results import (
     Answer,
     ChangedFile,
@@ -24,13 +31,6 @@ from ensemble.results import (
     Step,
     StepCheck,
 )
-from ensemble.schemas import Reading
-from ensemble.templates import Prompts
-from ensemble.workspace.change import Change
-from ensemble.workspace.filechange import FileChange
-from ensemble.workspace.patterns import strict_spec
-from ensemble.workspace.secrets import mask
-from ensemble.workspace.skipping import triage
 
 CAREFUL_TOKENS = 24_000
 """The largest slice, however wide the windows are: reviewers skim what is longer."""
@@ -87,16 +87,16 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         steps = [StepCheck(id=step.id, title=step.title, state="missing") for step in self.plan]
         return PlanCheck(steps=steps) if steps else None
 
-    def ground(self, member: str, part: int, reading: Reading[Review]) -> Answer:
-        grounds = Grounds(self._slices[part], self._files, self._change.snapshot, self._may_read)
-        findings = [_finding(entry, grounds) for entry in reading.in_order(reading.value.findings)]
+    def ground(self, member: str, part: int, parsed: ParsedAnswer[Review]) -> Answer:
+        locator = QuoteLocator(self._slices[part], self._files, self._change.snapshot, self._may_read)
+        findings = [_finding(entry, locator) for entry in parsed.in_order(parsed.value.findings)]
         for index, finding in enumerate(findings):
             finding.sources, finding.part = [Source(member=member, index=index)], part
-            if reading.harmless:
+            if parsed.harmless:
                 finding.severity = "low"
-        answer = Answer(member=member, findings=findings, raw=reading.raw)
-        if isinstance(reading.value, ReviewAgainstPlan):
-            answer.plan_check = PlanCheck.model_validate(reading.value.model_dump(include={"steps", "unplanned"}))
+        answer = Answer(member=member, findings=findings, raw=parsed.raw)
+        if isinstance(parsed.value, ReviewAgainstPlan):
+            answer.plan_check = PlanCheck.model_validate(parsed.value.model_dump(include={"steps", "unplanned"}))
         return answer
 
     def _slice_tokens(self, model: Model, system: str) -> int:
@@ -155,10 +155,10 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         )
 
 
-def _finding(entry: Raised | str, grounds: Grounds) -> Finding:
+def _finding(entry: ReportedFinding | str, locator: QuoteLocator) -> Finding:
     if isinstance(entry, str):
         return Finding(title=malformed_title(entry), detail=entry, severity="high", malformed=True)
     finding = Finding(**entry.model_dump())
     finding.line = finding.end_line = entry.line if 0 < (entry.line or 0) <= limits.SOURCE_FILE_BYTES else None
-    grounds.check(finding)
+    locator.check(finding)
     return finding

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ensemble.errors import UsageError
 from ensemble.kinds.review.listing import numbered
+from ensemble.repo.diff.filechange import FileChange, Line
+from ensemble.repo.snapshot import Snapshot
 from ensemble.results import Excerpt, Finding
-from ensemble.workspace.filechange import FileChange, Line
-from ensemble.workspace.snapshot import Snapshot
 
 NOT_FOUND = "The quote is not in the code."
 NO_QUOTE = "It quotes no code."
@@ -57,7 +57,7 @@ class _Match:
 
 
 @dataclass(frozen=True)
-class Grounds:
+class QuoteLocator:
     files: Sequence[FileChange]
     """What the member was shown."""
     change: Sequence[FileChange]

@@ -5,9 +5,9 @@ from statistics import median_high
 from typing import Any, get_args
 
 from ensemble.kinds.review.schemas import ReviewJudgement, ReviewSynthesis
+from ensemble.matching.grouping import group_findings, group_texts, repeated_findings, same_place
 from ensemble.merging.docket import Docket
-from ensemble.merging.grouping import group_findings, group_texts, repeated_findings, same_place
-from ensemble.merging.kinds import Kind, PartMerge
+from ensemble.merging.kind import Kind, PartMerge
 from ensemble.results import (
     SEVERITIES,
     STANDINGS,

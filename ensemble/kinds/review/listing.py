@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ensemble.workspace.filechange import FileChange, Line
+from ensemble.repo.diff.filechange import FileChange, Line
 
 
 def numbered(lines: Iterable[Line]) -> str:

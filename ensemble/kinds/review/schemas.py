@@ -4,17 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
+from ensemble.common.severities import severity_of
 from ensemble.config import Lower
+from ensemble.members.schemas import DETAIL_NAMES, TITLE_NAMES, Hint, Lines, Schema, Title
 from ensemble.merging.outcome import Group, Merged
 from ensemble.merging.rulings import Dropped, Ids, Judged, Ruled, Ruling
 from ensemble.results import Confidence, Severity
-from ensemble.schemas import DETAIL_NAMES, TITLE_NAMES, Hint, Lines, Schema, Title
-from ensemble.severities import severity_of
 
 AnyWord = BeforeValidator(lambda word: severity_of(word) or word if isinstance(word, str) else word)
 
 
-class Raised(Schema):
+class ReportedFinding(Schema):
     file: str = ""
     line: Annotated[int | None, Hint] = None
     quote: str = ""
@@ -29,7 +29,7 @@ class Raised(Schema):
 class Review(Schema):
     items = "findings"
     item_mark = "severity"
-    findings: list[Raised]
+    findings: list[ReportedFinding]
 
 
 class Checked(Schema):

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from ensemble.kinds.review.listing import headline, listing, numbered
 from ensemble.models.calls import estimate_tokens
-from ensemble.workspace.filechange import FileChange, Hunk, Line
+from ensemble.repo.diff.filechange import FileChange, Hunk, Line
 
 _TEST_AFFIX = re.compile(r"^test_|_(test|spec)$|(?<=[a-z])Tests?$")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}

@@ -1,0 +1,92 @@
+"""Reading what users hand over: bytes to text, and a folder of files."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from charset_normalizer import from_bytes
+
+from ensemble import limits
+from ensemble.errors import UsageError
+
+
+def decode(data: bytes) -> str:
+    """Text with Unix line ends, from UTF-8, UTF-16 or UTF-32 with a BOM, or a Western code page."""
+    # A one-byte sample makes the first encoding that fits win; guessing by style misreads valid UTF-8 source code.
+    encodings = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+    match = from_bytes(data, steps=1, chunk_size=1, threshold=1e9, cp_isolation=encodings, preemptive_behaviour=False)
+    return str(match.best()).replace("\r\n", "\n")
+
+
+def read_bytes(path: Path, limit: int = limits.INPUT_FILE_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit // limits.MB} MB. Split it or pass less.")
+    return data
+
+
+def read_text(path: Path, limit: int = limits.INPUT_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit))
+
+
+def shipped(name: str) -> Path:
+    """A top-level data folder: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+class Files(Protocol):
+    """Files by relative path with forward slashes: a folder on disk, or a git revision."""
+
+    def read(self, path: str) -> bytes | None:
+        """The content, or None where there is no such file. Raises UsageError past the size limit."""
+
+    def under(self, folder: str) -> list[str]:
+        """The sorted paths of all files below a folder; "" is the top."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    """Files on disk. A confined folder is untrusted, so it follows no link that leads out of it, into `.git`,
+    or to another kind of file, as AGENTS.md -> .env would."""
+
+    root: Path
+    confined: bool = True
+
+    def read(self, path: str) -> bytes | None:
+        file = self.root / path
+        return read_bytes(file, limits.SOURCE_FILE_BYTES) if file.is_file() and self._allows(file) else None
+
+    def under(self, folder: str) -> list[str]:
+        paths: list[str] = []
+        seen: set[Path] = set()
+        for parent, subfolders, names in os.walk(self.root / folder, followlinks=True):
+            here = Path(parent)
+            if here.resolve() in seen or not self._allows(here):
+                subfolders.clear()
+                continue
+            seen.add(here.resolve())
+            prefix = "".join(f"{part}/" for part in here.relative_to(self.root).parts)
+            paths += [prefix + name for name in names]
+        return sorted(paths)
+
+    def _allows(self, path: Path) -> bool:
+        if not self.confined:
+            return True
+        real, root = path.resolve(), self._real_root.parts
+        inside = real.parts[: len(root)] == root and real.parts[len(root) :][:1] != (".git",)
+        return inside and (_kind(real) == _kind(path) or real.is_dir())
+
+    @cached_property
+    def _real_root(self) -> Path:
+        return self.root.resolve()
+
+
+def _kind(file: Path) -> str:
+    return file.suffix.lower().replace(".yml", ".yaml")

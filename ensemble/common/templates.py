@@ -1,0 +1,48 @@
+"""Prompts: Jinja2 files that a project or user may override by name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ensemble.common.files import Folder, decode, shipped
+from ensemble.common.project import Project, user_folder
+from ensemble.common.template_sandbox import Sandbox, Worker
+from ensemble.errors import UsageError
+
+PROJECT_PROMPTS = ".ensemble/prompts"
+_Read = Callable[[str], bytes | None]
+
+
+class _OverriddenError(Exception):
+    """The render has met an override, so it must start again where its time and memory are bounded."""
+
+
+class Prompts:
+    def __init__(self, project: Project | None = None) -> None:
+        overrides: list[_Read] = [
+            lambda name: project.files.read(f"{PROJECT_PROMPTS}/{name}") if project else None,
+            Folder(user_folder() / "prompts", confined=False).read,
+        ]
+        own = Folder(shipped("prompts"), confined=False).read
+
+        def load_shipped(name: str) -> str | None:
+            if _load(overrides, name) is not None:
+                raise _OverriddenError
+            return _load([own], name)
+
+        self._shipped, self._worker = Sandbox(load_shipped), Worker(partial(_load, [*overrides, own]))
+
+    def render(self, name: str, /, **values: object) -> str:
+        """Fill `<name>.j2`. Untrusted text goes in through the `fenced` filter: {{ diff | fenced("diff") }}."""
+        try:
+            try:
+                return self._shipped.get_template(f"{name}.j2").render(values).strip()
+            except _OverriddenError:
+                return self._worker.render(f"{name}.j2", values).strip()
+        except Exception as error:  # a template is a program, and may raise anything
+            raise UsageError(f"The prompt {name}.j2 cannot be used: {error}. Mend or remove your override.") from error
+
+
+def _load(sources: Sequence[_Read], name: str) -> str | None:
+    if not name.endswith(".j2") or ".." in name or name.startswith(("/", "\\")) or ":" in name:
+        return None
+    return next((decode(data) for read in sources if (data := read(name)) is not None), None)

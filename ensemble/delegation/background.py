@@ -1,0 +1,67 @@
+"""Runs that go on after their command has ended. Started as a program, this module is the worker of one."""
+
+import asyncio
+import subprocess
+import sys
+from contextlib import closing, suppress
+
+from ensemble.delegation.stages import admit, run_stages
+from ensemble.errors import UsageError
+from ensemble.request import Request
+from ensemble.runs.context import RunContext
+from ensemble.runs.prepare import resolve_agent
+from ensemble.runs.recording import note_failure, register, stored_request
+from ensemble.runs.stopping import until_signalled
+from ensemble.store.store import Store
+
+# Each is ignored or 0 on the system that lacks it. With no console at all, Windows would open one for every git call.
+_DETACHED = sum(getattr(subprocess, name, 0) for name in ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP"))
+
+
+def prefers_background(request: Request) -> bool:
+    """Whether every agent's file asks for it. Never for a review, whose exit code may be a gate."""
+    agents = (resolve_agent(each)[0] for stage in request.as_stages for each in stage)
+    with suppress(UsageError):  # the run itself reports it
+        return all(agent.background and agent.output != "review" for agent in agents)
+    return False
+
+
+def start_in_background(request: Request, context: RunContext, *, yes: bool = False) -> str:
+    """Make the checks of a run's start here, then hand it to a worker. Returns the id, which is listed as running.
+
+    The worker can ask nobody. With `yes`, it agrees to costs that could not be foreseen, such as a delegation's.
+    """
+    agents = admit(request.as_stages, context)
+    with closing(Store()) as store:
+        register(store, request, context, agent=agents, about=request.task)
+        try:
+            worker = subprocess.Popen(
+                # -P keeps the working folder, which is not trusted, off the import path.
+                [sys.executable, "-P", "-m", __name__, context.run_id, *["--yes"] * yes],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                creationflags=_DETACHED,
+            )
+        except OSError as error:
+            store.delete([context.run_id])
+            raise UsageError(f"Cannot start a background process: {error}. Run without --background.") from error
+        store.hand_over(context.run_id, worker.pid)
+    return context.run_id
+
+
+def _work(run_id: str, *, yes: bool) -> None:
+    with closing(Store()) as store:
+        request = stored_request(store, store.find(run_id))
+        context = RunContext(confirm=lambda warning: yes, run_id=run_id, cost_approved=True)
+        work = run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
+        try:
+            asyncio.run(until_signalled(work))
+        except Exception as error:
+            if store.find(run_id).state == "running":  # it failed while it was being set up
+                note_failure(store, run_id, error)
+
+
+if __name__ == "__main__":
+    _work(sys.argv[1], yes="--yes" in sys.argv)

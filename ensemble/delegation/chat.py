@@ -1,0 +1,59 @@
+"""A conversation: the main agent remembers it, and a named agent sees it only when it is forked."""
+
+from dataclasses import dataclass, field
+
+from ensemble import limits
+from ensemble.agents.main import MAIN
+from ensemble.common.project import Project
+from ensemble.common.templates import Prompts
+from ensemble.delegation.handover import gist, hand_over
+from ensemble.delegation.mentions import address
+from ensemble.delegation.stages import run_stages
+from ensemble.models.calls import Message
+from ensemble.request import Options, Request
+from ensemble.results import Result
+from ensemble.runs.context import RunContext
+
+
+@dataclass
+class Chat:
+    turns: list[tuple[str, str]] = field(default_factory=list)
+    """What the user said, and what came back."""
+
+    async def say(self, text: str, options: Options, *, fork: bool = False) -> Result:
+        request = Request.of(options, task=text)
+        history = self._messages()
+        stages = [
+            [
+                each.model_copy(update={"history": history}) if fork or _is_host(each, request) else each
+                for each in stage
+            ]
+            for stage in address(request)
+        ]
+        result = await run_stages(stages, RunContext.of(options))
+        self._remember(request, result)
+        return result
+
+    def _messages(self) -> list[Message]:
+        return [
+            {"role": role, "content": content}
+            for turn in self.turns
+            for role, content in zip(("user", "assistant"), turn, strict=True)
+        ]
+
+    def _remember(self, request: Request, result: Result) -> None:
+        """Other agents' words are kept fenced, so that they never pass for the main agent's own."""
+        prompts = Prompts(Project.at(request.cwd))
+        own = result.agent == MAIN.name and len(result.all_runs) == 1
+        room = limits.HISTORY_CHARS // 4
+        reply = (
+            gist(result)[:room] if own else prompts.render("member/earlier", earlier=hand_over([result], prompts, room))
+        )
+        self.turns.append((request.task[:room], reply))
+        while sum(len(said) + len(reply) for said, reply in self.turns) > limits.HISTORY_CHARS:
+            del self.turns[0]
+
+
+def _is_host(addressed: Request, typed: Request) -> bool:
+    """Whether nobody was named: the main agent answers then, or General as a panel."""
+    return addressed.agent == MAIN.handle or addressed.task == typed.task

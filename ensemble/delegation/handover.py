@@ -1,0 +1,62 @@
+"""What one agent is told of another's result."""
+
+from collections.abc import Sequence
+
+from ensemble import limits
+from ensemble.common.templates import Prompts
+from ensemble.repo.change.change import Target
+from ensemble.repo.secrets.mask import mask
+from ensemble.reports import render
+from ensemble.request import Request
+from ensemble.results import KindName, Result, is_kept
+from ensemble.runs.plans import planned_steps
+
+
+def following(
+    request: Request, kind: KindName, previous: Sequence[Result], chain: Result, prompts: Prompts
+) -> list[Request]:
+    """The request as the next step of a chain. A review gets the chain's latest plan, and runs once for each patch."""
+    if not previous:
+        return [request]
+    request = request.model_copy(update={"earlier": [*request.earlier, *hand_over(previous, prompts)]})
+    if kind != "review":
+        return [request]
+    if plans := [run for run in chain.all_runs if run.kind == "plan" and any(map(is_kept, run.steps))]:
+        request = request.model_copy(update={"plan": planned_steps(plans[-1])})
+    return [
+        request.model_copy(update={"target": Target(diff=patch.encode())}).noting(
+            f"This reviews the patch by {author}."
+        )
+        for author, patch in _patches(chain)
+    ] or [request]
+
+
+def _patches(chain: Result) -> list[tuple[str, str]]:
+    """They are not in the user's tree, so a review of that tree would pass them unseen."""
+    return [
+        (f"{run.agent} ({member.name})", member.patch)
+        for run in chain.all_runs
+        for member in run.members
+        if member.patch and run.kind != "review"
+    ]
+
+
+def hand_over(results: Sequence[Result], prompts: Prompts, room: int = limits.HANDOVER_CHARS) -> list[str]:
+    room //= len(results)
+    return [
+        prompts.render("main/handover", agent=result.agent, task=result.task, report=gist(result), room=room)
+        for result in results
+    ]
+
+
+def gist(result: Result) -> str:
+    """Masked, and without times or ids, so that the next agent's answer can come from the cache."""
+    return mask(render(_timeless(result), "terminal", width=limits.HANDOVER_CHARS))
+
+
+def _timeless(result: Result) -> Result:
+    members = [member.model_copy(update={"calls": 0, "reused": 0, "seconds": 0}) for member in result.members]
+    update = {"id": "", "seconds": 0, "notes": [], "members": members, "mergers": []}
+    if result.kind == "text":
+        update["runs"] = [_timeless(run) for run in result.runs]
+    return result.model_copy(update=update)

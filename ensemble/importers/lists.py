@@ -1,0 +1,136 @@
+"""Plain lists: items of one form under known headings, and nothing else."""
+
+import re
+from dataclasses import dataclass, field
+from textwrap import dedent
+
+from ensemble.common.severities import SEVERITY_WORD
+from ensemble.importers.claims import FreeFormError, Kind, Unreadable, answer_from
+from ensemble.importers.items import CLEAN, FIELDS, PATH, is_filler, item_fields, without_code
+from ensemble.results import Answer
+
+_NUMBER = r"(?i:(?:step|task|finding|issue) #?)?(?P<id>\d+(?:\.\d+)*)(?:[.):]| [-–—]) "
+_FORMS = {
+    "heading": re.compile(rf"#{{1,6}} (?:{_NUMBER}|(?=(?i:\[?{SEVERITY_WORD})[\]:] ))(?P<head>.+)"),
+    "bold": re.compile(rf"\*\*{_NUMBER}(?P<head>.+)"),
+    "step": re.compile(rf"(?=Step ){_NUMBER}(?P<head>.+)"),
+    "list": re.compile(r" ?(?:[-*+•]|(?P<id>\d+)[.)])\s+(?:\[[ xX]\] )?(?P<head>.+)"),
+    "compiler": re.compile(rf"(?P<id>)(?P<head>{PATH}:\d+(?::\d+)?: .+)"),
+    "table": re.compile(r"(?P<id>)\|(?P<head>.+)\|"),
+}
+_HEADING = re.compile(r"#{1,6} (.+)|\*\*([^*]+)\*\*:?|(\w[\w ]{1,20}):")
+_ABOVE_FIELDS = re.compile(rf"^#{{2,6}} (?!{_NUMBER})(?=.+\n++[-* ]*(?:File|Location|Severity)\**:)", re.M)
+"""A heading above a finding's fields is an item, as if it had a number."""
+_DOUBT = re.compile(
+    r"[✅✓✔]|\b(?:retracted|withdrawn|false positive|not an? (?:issue|bug)"
+    r"|(?:could not|unable to) (?:review|read|open))\b"
+    r"|^\*\*[^*:]+\*\*$|^\W*severity\W*:",
+    re.I | re.M,
+)
+"""In a finding: signs that it is none, or that a section or another finding follows in its text."""
+_SECTIONS = {
+    "plan": {
+        "items": r"(?:implementation )?(?:plan|steps|tasks)|checklist|to-?dos?|(?:phase|release) \d+\b.*",
+        "risks": "risks",
+        "questions": "(?:open )?questions",
+        "summary": "goals?|context|background|overview|assumptions",
+    },
+    "review": {
+        "items": rf"(?:code )?review|(?:{SEVERITY_WORD}s?|findings|issues|problems|bugs)"
+        rf"(?: (?:priority|severity|findings|issues|found))*|{PATH}"
+    },
+}
+_TITLES = {"plan": r"\bplan\b", "review": r"^(?:\w+ )?review\b"}
+_NOT_AN_ITEM = re.compile(
+    r"\W*(?:(?:summary|overview|overall|goals?|objectives?|context|background|problem|scope|requirements|risks|verdict"
+    r"|strengths|none|\d+)\W*$|(?:phase|option) \w\b|~~)",
+    re.I,
+)
+_COLUMNS = FIELDS | dict.fromkeys(["title", "issue", "finding", "problem", "task", "step"], "title")
+
+
+@dataclass
+class _Item:
+    form: str
+    id: str
+    head: str
+    section: str
+    body: list[str] = field(default_factory=list)
+
+
+def read_list(kind: Kind, text: str) -> Answer:
+    """Raises FreeFormError at the first line that has no place in such a list."""
+    found: dict[str, list[_Item]] = {"items": [], "risks": [], "questions": [], "summary": []}
+    role, section, item, clean, begun = "items", "", None, False, False
+    layout = _ABOVE_FIELDS.sub(r"\g<0>0. ", without_code(text)) if kind == "review" else without_code(text)
+    for number, (line, bare) in enumerate(zip(text.split("\n"), layout.split("\n"), strict=True), 1):
+        form, start = next(((form, m) for form, p in _FORMS.items() if (m := p.fullmatch(bare))), ("", None))
+        heading = None if start else _HEADING.fullmatch(bare)
+        name = re.sub(r"^[^\w.]+|[*`:]", "", heading[heading.lastindex or 0]) if heading else ""
+        known = next((role for role, words in _SECTIONS[kind].items() if re.fullmatch(words, name, re.I)), None)
+        if item and _continues(item, bare, form, known):
+            item.body.append(line)
+        elif known or (bare.startswith("# ") and not start and not begun and _is_title(kind, name)):
+            role, section, item = known or "items", name if known else "", None
+        elif role == "summary" and not bare.startswith(("#", "**")) and not (start and start["id"]):
+            found[role].append(_Item("", "", line, section))
+        elif kind == "review" and CLEAN.fullmatch(start["head"] if start else bare):
+            clean, item = True, None
+        elif start and role != "summary" and (role == "items" or form == "list"):
+            found[role].append(item := _Item(form, start["id"] or "", "**" * (form == "bold") + start["head"], section))
+        elif not is_filler(bare):
+            raise FreeFormError(f"line {number} is neither an item of a list nor a known heading")
+        begun = begun or not is_filler(bare)
+    items = found.pop("items")
+    if not items and (not clean or re.search(r"(?i)found (?!no )\w+ (?:issue|problem|bug|finding)", text)):
+        raise FreeFormError("it has no list")
+    if len({item.form for item in items}) > 1:
+        raise FreeFormError("it has lists of different forms")
+    items = _rows(items) if items and items[0].form == "table" else items
+    answer = answer_from(kind, [_fields(kind, item) for item in items])
+    notes = {role: [" ".join(" ".join([n.head, *n.body]).split()) for n in each] for role, each in found.items()}
+    return answer.model_copy(update=notes | {"summary": "\n".join(notes["summary"]).strip()})
+
+
+def _continues(item: _Item, line: str, form: str, section: str | None) -> bool:
+    if line.startswith(("  ", "\t")) or not line.strip():
+        return True
+    if item.form in ("heading", "bold", "step"):
+        return not (line.startswith(("#", "---")) or form == item.form or section)
+    return item.form == "list" and not item.body and not form and line[0].islower()  # a wrapped line
+
+
+def _is_title(kind: Kind, name: str) -> bool:
+    other: Kind = "plan" if kind == "review" else "review"
+    if re.search(_TITLES[other], name, re.I) and not re.search(_TITLES[kind], name, re.I):
+        raise Unreadable(f"holds a {other}, not a {kind}. Pass a {kind}, or merge it as a {other}.")
+    return kind == "plan" or bool(re.match(r"(?i)(?:\w+ )?review(?: of| for|:) [\w ./#-]{1,40}$", name))
+
+
+def _rows(lines: list[_Item]) -> list[_Item]:
+    """The rows of one table, each as an item whose other cells are labelled lines."""
+    header, *rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.head)] for line in lines]
+    titles = [index for index, name in enumerate(header) if _COLUMNS.get(name.strip("*").lower()) == "title"]
+    if len(titles) != 1 or len(rows) < 2 or header in rows or any(len(row) != len(header) for row in rows):
+        raise FreeFormError("it is not one table with one column of titles")
+    items = []
+    for line, row in zip(lines[2:], rows[1:], strict=True):
+        cells = {name: cell for name, cell in zip(header, row, strict=True) if cell.strip("-–— ")}
+        number, title = cells.pop("#", ""), cells.pop(header[titles[0]], "")
+        items.append(_Item("table", number, title, line.section, [f"{name}: {cell}" for name, cell in cells.items()]))
+    return items
+
+
+def _fields(kind: Kind, item: _Item) -> dict[str, object]:
+    body = dedent("\n".join(item.body))
+    fields = item_fields(kind, item.head, body, item.section)
+    # Without a place or a severity of its own, an item that holds more may be a topic with several findings.
+    vague = kind == "review" and not (fields["line"] or fields["severity"])
+    nested = re.findall(r"(?m)^\s*(?:[-*+]|\d+\.) .*", without_code(fields["detail"]))
+    topic = kind == "review" and sum(bool(re.search(r"\w:\d|[Ll]ine \d", line)) for line in nested) > 1
+    holds_tasks = item.form != "list" and any("[ ]" in line for line in nested)
+    if _NOT_AN_ITEM.match(fields["title"]) or topic or holds_tasks or (vague and len(nested) > 1):
+        raise FreeFormError(f'"{fields["title"][:60]}" may be a section rather than an item')
+    if kind == "review" and (sign := _DOUBT.search(without_code(f"{fields['title']}\n{fields['detail']}"))):
+        raise FreeFormError(f'"{sign[0][:60]}" may not belong to a finding')
+    return fields | {"id": item.id}

@@ -1,0 +1,89 @@
+"""Findings that a team has declined for good.
+
+The team's file counts as the project's other files do: as it was before the change. An entry that this user
+made counts at once, because the user's own folder vouches for it and no change can write there.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from ensemble.common.documents import parse_yaml, validate
+from ensemble.common.files import decode, read_text
+from ensemble.common.project import Project, user_folder, write_user_file
+from ensemble.errors import UsageError
+from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal, apply_dismissals
+from ensemble.results import Result, ReviewResult
+
+_VOUCHED = "dismissed.txt"
+_HEADER = "# Findings declined with `ensemble runs dismiss`. Delete an entry to have it count again.\n"
+
+
+def team_dismissals(project: Project, result: Result) -> list[Dismissal]:
+    if not isinstance(result, ReviewResult):
+        return []
+    try:
+        return _parse(_text(project))
+    except UsageError:
+        if project.edited and _text(project.edited) != _text(project):  # this change mends it
+            return []
+        raise
+
+
+def dismissing(team: Sequence[Dismissal], cwd: Path, result: Result) -> Callable[[], None]:
+    """What to call once the result has its findings. Reads the user's entries now, before anything is spent."""
+    if not isinstance(result, ReviewResult):
+        return lambda: None
+    vouched = _vouched()
+    own = [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
+    return partial(apply_dismissals, list({entry.digest: entry for entry in [*team, *own]}.values()), result)
+
+
+def dismiss(entry: Dismissal, cwd: Path) -> Path:
+    """Adds the entry to the project's file, and returns that file."""
+    project = Project.at(cwd)
+    text = _text(project)
+    path, entries = project.root / DISMISSED, _parse(text)
+    if not path.resolve().is_relative_to(project.root):
+        raise UsageError(f"{path} is a link that leaves the project. Remove the link.")
+    others = [other for other in entries if other.digest != entry.digest]
+    appended = f"{text.rstrip()}\n{_dump([entry])}" if text.strip() else ""
+    # Appending keeps the team's comments, but suits only a list in the layout that is written here.
+    content = appended if _holds(appended, [*others, entry]) else _HEADER + _dump([*others, entry])
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(content, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Check its folder and permissions.") from error
+    write_user_file(_VOUCHED, "".join(f"{digest}\n" for digest in sorted({*_vouched(), entry.digest})))
+    return path
+
+
+def _text(project: Project) -> str:
+    return decode(project.files.read(DISMISSED) or b"")
+
+
+def _parse(text: str) -> list[Dismissal]:
+    entries = parse_yaml(text, DISMISSED) or []
+    if not isinstance(entries, list):
+        raise UsageError(f"{DISMISSED} must be a list. Start each entry with `- title:`.")
+    return [validate(Dismissal, entry, f"{DISMISSED}, entry {number}") for number, entry in enumerate(entries, 1)]
+
+
+def _holds(text: str, entries: list[Dismissal]) -> bool:
+    try:
+        return _parse(text) == entries
+    except UsageError:
+        return False
+
+
+def _dump(entries: list[Dismissal]) -> str:
+    data = [entry.model_dump(exclude_defaults=True) for entry in entries]
+    return yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+def _vouched() -> set[str]:
+    path = user_folder() / _VOUCHED
+    return set(read_text(path).split()) if path.is_file() else set()

@@ -1,0 +1,88 @@
+"""Hunks from the content of both sides.
+
+Git compares decoded copies in an empty folder, where no setting or attribute of the user's or the change's applies.
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ensemble.errors import UsageError
+from ensemble.repo.change.masking import masked_lines, note_withheld, replace_text
+from ensemble.repo.change.size import refuse_past_limits
+from ensemble.repo.diff.filechange import FileChange, Hunk, Line
+from ensemble.repo.diff.parser import parse_diff
+from ensemble.repo.git.command import Git
+
+_NARROW_CONTEXT = 3
+_WIDER_CONTEXT = {40: 20, 150: 10}
+"""Lines of context, for a change with at most this many hunks."""
+_DEFINITION = re.compile(r"[A-Za-z_$]|\s+(async|def|fn|func|function|fun|class|public|private|protected|pub)\b")
+_HEADING_REACH = 500
+
+
+@dataclass
+class Comparison:
+    file: FileChange
+    old: str
+    new: str
+
+
+def compare(comparisons: list[Comparison]) -> None:
+    """Give each file its hunks, not yet masked."""
+    edited = [each for each in comparisons if each.old and each.new and each.old != each.new]
+    for each in comparisons:
+        if bool(each.old) != bool(each.new):
+            each.file.hunks = [Hunk([*_whole("-", each.old), *_whole("+", each.new)])]
+    if not edited:
+        return
+    try:
+        with TemporaryDirectory(prefix="ensemble-") as folder:
+            _compare_in(Path(folder), edited)
+    except OSError as error:
+        raise UsageError(f"Cannot write temporary files: {error.strerror}. Set TMPDIR to a writable folder.") from error
+
+
+def mask_from_files(comparison: Comparison) -> None:
+    """Masking the whole file also catches a key of which a hunk shows only the middle."""
+    file = comparison.file
+    if not file.hunks:
+        return
+    note_withheld(file)
+    old = ["", *masked_lines(file.old_path or file.path, comparison.old)]  # lines count from 1
+    new = ["", *masked_lines(file.path, comparison.new)]
+    for hunk in file.hunks:
+        replace_text(hunk, old, new)
+        above = range(hunk.starts[0] - 1, max(0, hunk.starts[0] - _HEADING_REACH), -1)
+        hunk.heading = next((old[number].strip()[:80] for number in above if _DEFINITION.match(old[number])), "")
+
+
+def _whole(mark: str, text: str) -> Iterable[Line]:
+    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
+        yield Line(mark, number if mark == "-" else None, number if mark == "+" else None, line.rstrip("\r"))
+
+
+def _compare_in(folder: Path, edited: list[Comparison]) -> None:
+    for side in "ab":
+        (folder / side).mkdir()
+        for number, each in enumerate(edited):
+            (folder / side / str(number)).write_bytes((each.old if side == "a" else each.new).encode())
+    files = _diff(folder, _NARROW_CONTEXT)
+    hunks = sum(len(file.hunks) for file in files)
+    if context := next((context for most, context in _WIDER_CONTEXT.items() if hunks <= most), None):
+        files = _diff(folder, context)
+    for file in files:
+        edited[int(file.path)].file.hunks = file.hunks
+
+
+def _diff(folder: Path, context: int) -> list[FileChange]:
+    nowhere = dict.fromkeys(("GIT_CONFIG_GLOBAL", "GIT_DIR"), os.devnull)
+    empty = dict.fromkeys(("HOME", "XDG_CONFIG_HOME"), str(folder))
+    off = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0", "GIT_CONFIG_PARAMETERS": ""}
+    options = ("--no-index", "--text", "--no-renames", "--no-prefix", f"--unified={context}")
+    diff = Git(folder, nowhere | empty | off).run("diff", *options, "a", "b", ok=(0, 1))
+    refuse_past_limits(0, diff.count(b"\n+") + diff.count(b"\n-") - 2 * diff.count(b"\nindex "))  # before parsing
+    return parse_diff(diff)

@@ -1,0 +1,137 @@
+"""What a caller asks for."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypedDict
+
+from ensemble import limits
+from ensemble.common.files import read_bytes
+from ensemble.common.project import Project
+from ensemble.config import Settings, load_settings
+from ensemble.errors import UsageError, did_you_mean
+from ensemble.events import Listener
+from ensemble.kinds.review.dismissed_claims import Dismissal
+from ensemble.repo.change.change import Target
+from ensemble.repo.secrets.mask import mask
+from ensemble.results import Record, Severity, Step
+from ensemble.tools.grants import Permissions
+
+
+class Options(TypedDict, total=False):
+    """Accepted by every API call. One that is missing or None follows the settings."""
+
+    models: Sequence[str] | None
+    panel: str | None
+    strategy: str | None
+    arbiter: str | None
+    timeout: float | None
+    budget: float | None
+    fail_on: Severity | None
+    quorum: int | None
+    fresh: bool
+    """Ask the models again, whatever the cache holds."""
+    cwd: str | PathLike[str] | None
+    """The folder to work in. Inside a repository, the agent sees only this folder."""
+    allow_write: bool
+    allow_shell: bool
+    allow_web: bool
+    on_event: Listener | None
+    confirm: Callable[[str], bool] | None
+    """Asked before a run that is estimated above `confirm_above`. Without it, such a run is refused."""
+
+
+class Request(Record):
+    """All that is needed to do a run again. It is stored with the run."""
+
+    agent: str = ""
+    """Empty for a merge of answers that exist already."""
+    task: str = ""
+    cwd: Path
+    narrow: bool = False
+    """Whether the agent sees only `cwd`, rather than the whole repository."""
+    target: Target = Target()
+    pr: str | None = None
+    """The pull request to review: its number or URL, and once stored always its URL."""
+    post: bool = False
+    plan: list[Step] = []
+    """For a review: the plan that the change is checked against."""
+    earlier: list[str] = []
+    """Other agents' results, as untrusted context."""
+    history: list[dict[str, Any]] = []
+    flags: dict[str, Any] = {}
+    """Settings that the caller gave."""
+    fresh: bool = False
+    permissions: Permissions = Permissions()
+    seated: list[str] = []
+    """The models that the run used, so that they can arbitrate when it is merged again."""
+    effort: str | None = None
+    """The reasoning effort that the agent gave them."""
+    dismissed: list[Dismissal] = []
+    """The team's dismissals as the run read them, since its base may be gone when it is merged again."""
+    notes: list[str] = []
+    """What to tell the user about how the call was read."""
+    isolated: bool = False
+    """Whether changes go to a worktree whatever the agent asks for, as others work at the same time."""
+    stages: list[list["Request"]] = []
+    """In the stored request of a group or chain: all of it, for `run_stages`, like the next two."""
+    at_once: int | None = None
+    fail_fast: bool = False
+
+    @property
+    def as_stages(self) -> list[list["Request"]]:
+        return self.stages or [[self]]
+
+    @staticmethod
+    def joining(stages: Sequence[Sequence["Request"]], at_once: int | None, fail_fast: bool) -> "Request":
+        """The one request that is stored for all of these."""
+        first, *others = [request for stage in stages for request in stage]
+        group = {"stages": [list(stage) for stage in stages], "at_once": at_once, "fail_fast": fail_fast}
+        return first.model_copy(update=group) if others else first
+
+    @property
+    def overrides_models(self) -> bool:
+        """Whether -m or --panel was passed, which beats whatever an agent asks for."""
+        return bool({"models", "panel"} & self.flags.keys())
+
+    def folder_in(self, root: Path) -> str:
+        """All that the agent may see, from the project's root."""
+        return "/".join(self.cwd.relative_to(root).parts) if self.narrow else ""
+
+    def noting(self, *notes: str | None) -> Self:
+        return self.model_copy(update={"notes": [*self.notes, *filter(None, notes)]})
+
+    @classmethod
+    def of(cls, options: Options, *, task: str = "", **fields: Any) -> Self:
+        for name in options.keys() - Options.__annotations__.keys():
+            raise UsageError(f"There is no option '{name}'. {did_you_mean(name, Options.__annotations__)}")
+        if len(task) > limits.TASK_CHARS:
+            raise UsageError(f"The task is longer than the limit of {limits.TASK_CHARS:,} characters. Shorten it.")
+        cwd = Path(options.get("cwd") or ".").resolve()
+        if not cwd.is_dir():
+            raise UsageError(f"{cwd} is not a folder. Check --cwd.")
+        flags = {
+            name: value
+            for name, value in options.items()
+            if name in Settings.model_fields and value not in (None, (), [])
+        }
+        if "models" in flags and "panel" in flags:
+            raise UsageError("-m and --panel both choose the members. Pass only one of them.")
+        with suppress(UsageError):  # the run reports bad settings, if they are the ones that it uses
+            load_settings(Project.at(cwd))  # they name keys, which the task may hold
+        return cls(
+            task=mask(task.strip().encode(errors="replace").decode()),
+            cwd=cwd,
+            narrow=bool(options.get("cwd")),
+            flags=flags,
+            fresh=options.get("fresh", False),
+            permissions=Permissions(*(bool(options.get(f"allow_{what}")) for what in ("write", "shell", "web"))),
+            **fields,
+        )
+
+
+def target_of(paths: Sequence[str | Path], *, diff: str | bytes | Path | None, **revisions: Any) -> Target:
+    if isinstance(diff, Path):
+        diff = read_bytes(diff, limits.DIFF_BYTES)
+    return Target(paths=list(map(str, paths)), diff=diff.encode() if isinstance(diff, str) else diff, **revisions)

@@ -1,0 +1,125 @@
+"""Keeps a run in the store from its start to its end, however it ends."""
+
+import asyncio
+import json
+from base64 import urlsafe_b64encode
+from collections.abc import Awaitable, Callable
+from textwrap import shorten
+
+from ensemble.common.templates import Prompts
+from ensemble.config import Settings
+from ensemble.errors import EnsembleError, StoppedError, UsageError
+from ensemble.events import Event, Notice, Progress, Started
+from ensemble.members.dispatch import Dispatcher
+from ensemble.models.gateway import Gateway
+from ensemble.repo.diff.masking import masked_diff
+from ensemble.repo.secrets.mask import mask
+from ensemble.request import Request
+from ensemble.results import Result, ReviewResult
+from ensemble.runs.context import RunContext
+from ensemble.runs.stopping import stopping_when
+from ensemble.store.cache import Cache
+from ensemble.store.run import Run, State
+from ensemble.store.store import Store
+
+
+def open_store(context: RunContext) -> Store:
+    return Store(warn=lambda problem: context.emit(Notice(problem)))
+
+
+async def recorded(
+    work: Callable[[Dispatcher], Awaitable[Result]],
+    draft: Result,
+    request: Request,
+    context: RunContext,
+    *,
+    settings: Settings,
+    prompts: Prompts,
+    cache: Cache,
+) -> Result:
+    """Do one agent's run, or one merge, as a stored run."""
+    store, run_id = cache.store, context.run_id
+
+    def emit(event: Event) -> None:
+        if line := _log_line(event, run_id):
+            store.log(run_id, line)
+        context.emit(event)
+
+    async def dispatch() -> Result:
+        gateway = Gateway(prompts, context.budget or settings.budget)
+        return await work(Dispatcher(run_id, settings, prompts, gateway, cache, emit, context.meter))
+
+    draft.id = run_id
+    if not context.stored:
+        return await dispatch()
+    change = draft.change.description if isinstance(draft, ReviewResult) and draft.change else ""
+    register(store, request, context, agent=draft.agent, about=change or draft.task)
+    for note in draft.notes:
+        store.log(run_id, note)
+    try:
+        return await _supervised(dispatch, store, run_id)
+    finally:
+        store.trim(settings.store_megabytes, keep=run_id)
+
+
+def register(store: Store, request: Request, context: RunContext, *, agent: str, about: str) -> None:
+    """List the run as running."""
+    title = shorten(about[:500], 100, placeholder="…")
+    folder, stored = str(request.cwd), _storable(request)
+    store.start(context.run_id, agent=agent, title=title, folder=folder, request=stored, parent=context.parent)
+
+
+def stored_request(store: Store, run: Run) -> Request:
+    try:
+        return Request.model_validate(json.loads(store.request(run)))
+    except ValueError as error:
+        raise UsageError(f"The request of run {run.id} is damaged. Start a new run.") from error
+
+
+async def _supervised(work: Callable[[], Awaitable[Result]], store: Store, run_id: str) -> Result:
+    """Do a registered run's work, heed `runs stop`, and store how it ended."""
+    try:
+        async with stopping_when(lambda: store.stop_requested(run_id), StoppedError(f"Run {run_id} was stopped.")):
+            result = await work()
+    except BaseException as error:
+        note_failure(store, run_id, error)
+        raise
+    for line in [*result.problems, f"Ended: {result.outcome}"]:
+        store.log(run_id, line)
+    state: State = "failed" if result.status == "incomplete" else "completed"
+    store.finish(run_id, state, result.outcome, result.model_dump_json())
+    return result
+
+
+def note_failure(store: Store, run_id: str, error: BaseException) -> None:
+    stopped = isinstance(error, asyncio.CancelledError | KeyboardInterrupt | StoppedError)
+    cause = "stopped" if stopped else mask(str(error) if isinstance(error, EnsembleError) else repr(error))
+    store.log(run_id, f"Ended: {cause}")
+    store.finish(run_id, "cancelled" if stopped else "failed", cause)
+
+
+def _log_line(event: Event, run_id: str) -> str:
+    """A group hears its agents' events too, but each of them has a log of its own."""
+    match event:
+        case Notice():
+            return event.text
+        case Started() if event.run_id != run_id:
+            return f"{event.agent} started as run {event.run_id}"
+        case Started() if event.members:
+            return f"Asking {', '.join(event.members)}"
+        case Progress() if event.run_id == run_id:
+            cause = event.report.error if event.state == "failed" else event.detail
+            return f"{event.report.name} ({event.role}): {event.state}{f': {cause}' if cause else ''}"
+    return ""
+
+
+def _storable(request: Request) -> str:
+    if request.target.diff is not None:
+        masked = request.target.model_copy(update={"diff": masked_diff(request.target.diff)})
+        request = request.model_copy(update={"target": masked})
+    # pydantic's own JSON refuses a file name that is not UTF-8.
+    return json.dumps(request.model_dump(), default=_as_text)
+
+
+def _as_text(value: object) -> str:
+    return urlsafe_b64encode(value).decode() if isinstance(value, bytes) else str(value)

@@ -1,0 +1,124 @@
+"""Where one member's tools work, and which paths they may touch."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import regex
+
+from ensemble import limits
+from ensemble.common.templates import Prompts
+from ensemble.errors import UsageError
+from ensemble.repo.patterns import lenient_spec
+from ensemble.repo.snapshot import Snapshot, working_tree
+from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
+
+
+class RefusalError(Exception):
+    """A call that is answered with a stock phrase from prompts/tools/answers.j2."""
+
+    def __init__(self, phrase: str, **values: object) -> None:
+        self.phrase, self.values = phrase, values
+
+
+@dataclass
+class ToolContext:
+    snapshot: Snapshot
+    scope: str
+    grant: Grant
+    prompts: Prompts
+    project_root: Path
+    """The user's own tree, also when the snapshot is a private copy."""
+    written: set[str] = field(default_factory=set)
+    """The files that `write` and `edit` have changed."""
+
+    @property
+    def root(self) -> Path:
+        return self.snapshot.root
+
+    def say(self, phrase: str, **values: object) -> str:
+        return self.prompts.render("tools/answers", phrase=phrase, **values)
+
+    def refresh(self) -> None:
+        """Look at the files afresh, as something may have changed them."""
+        self.snapshot = working_tree(self.root)
+
+    def locate(self, path: str) -> str:
+        """A model's path in its normal form: from the root, with forward slashes."""
+        place = Path(os.path.normpath(self.root / path.replace("\\", "/")))
+        if place == self.root:
+            return self.scope
+        if not place.is_relative_to(self.root / self.scope):
+            raise RefusalError("outside", path=path, scope=self.scope)
+        return "/".join(place.relative_to(self.root).parts)
+
+    def permitted(self, tool: str, path: str) -> str:
+        located = self.locate(path)
+        if not self.reach(tool)(located):
+            raise RefusalError("not_granted", tool=tool, target=path, allowed=patterns(self.grant.allowed, tool))
+        return located
+
+    def text(self, path: str) -> str:
+        """A file's masked text. Raises RefusalError with the likeliest reason if there is none."""
+        if (text := self.snapshot.text(path)) is not None:
+            return text
+        if self.snapshot.under(path):
+            raise RefusalError("is_folder", path=path or ".")
+        visible = list(filter(self.reach("read"), self.snapshot.under(self.scope)))
+        name = path.rpartition("/")[2].lower()
+        similar = [other for other in visible if other.rpartition("/")[2].lower() == name]
+        raise RefusalError("unreadable" if path in similar else "missing", path=path, similar=similar[:3])
+
+    def files(self, tool: str, path: str) -> list[str]:
+        """The files that a tool may see in a folder, or the one file that the path names."""
+        located = self.locate(path)
+        found = self.snapshot.under(located)
+        if not found and located in self.snapshot.under(located.rpartition("/")[0]):
+            found = [located]
+        if not (found := list(filter(self.reach(tool), found))) and located != self.scope:
+            raise RefusalError("missing", path=path, similar=[])
+        return found
+
+    def reach(self, tool: str) -> Callable[[str], bool]:
+        """Tests a path, and the place that its links lead to, against the scope and the grant.
+
+        What may not be read may not be searched or changed either.
+        """
+        related = ("edit", "write") if tool in ACTING else ()
+        denials = [found for found in patterns(self.grant.denied, tool, "read", *related) if found != ANYTHING]
+        allowed = path_matcher(patterns(self.grant.allowed, tool))
+        denied = path_matcher([denial.lower() for denial in denials])
+        prefix = f"{self.scope}/" if self.scope else ""
+
+        def within(path: str) -> bool:
+            return f"{path}/".startswith(prefix) and allowed(path) and not denied(path.lower())
+
+        if not prefix and not denials and ANYTHING in patterns(self.grant.allowed, tool):
+            return lambda path: True
+        return lambda path: within(path) and within(self.snapshot.resolve(path) or path)
+
+
+def path_matcher(globs: list[str]) -> Callable[[str], bool]:
+    """Patterns as in .gitignore. One that is not valid matches nothing."""
+    if ANYTHING in globs:
+        return lambda path: True
+    spec = lenient_spec([glob[1:] if glob.startswith("./") else glob for glob in globs])
+    # pathspec's own matching has no time limit.
+    expressions = [regex.compile(found.regex.pattern) for found in spec.patterns if found.include and found.regex]
+    left = countdown()
+    return lambda path: any(expression.search(path, timeout=left(), concurrent=True) for expression in expressions)
+
+
+def countdown() -> Callable[[], float]:
+    """The seconds left for a search; `regex` raises TimeoutError when it needs more."""
+    deadline = time.monotonic() + limits.SEARCH_SECONDS
+    return lambda: max(deadline - time.monotonic(), 0)
+
+
+def normal_scope(root: Path, scope: str) -> str:
+    folder = Path(os.path.normpath(root / scope))
+    if not folder.is_relative_to(root):
+        raise UsageError(f"{scope} is outside {root}. Give --cwd a folder inside it.")
+    return "/".join(folder.relative_to(root).parts)

@@ -1,0 +1,112 @@
+"""The grep tool. It searches masked text, so no pattern can tell anything about a secret."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import ClassVar
+
+import regex
+from pydantic import Field
+
+from ensemble import limits
+from ensemble.repo.content import as_text, is_binary
+from ensemble.repo.secrets.mask import MARKER_WORDS, mask
+from ensemble.tools.context import RefusalError, ToolContext, countdown
+from ensemble.tools.reading import Local, clipped, glob_matcher, page, results
+
+_LINE_CHARS = 300
+_ESCAPE = regex.compile(r"\\[\WbBsSwWdD]")
+_BRACKETS = regex.compile(r"\[\^?+[^\[\]]+\]|\([^()\[\]]*\)")
+_ONE_GROUP = regex.compile(r"(?:\(\?i\))?[^()|\[\]]*\((?:\?:|(?![?*]))([^()]*)\)(?![?*])[^()|\[\]]*")
+_COUNTED = regex.compile(r"\{\s*(\d+)")
+# Recursion needs memory without bound; comments could hide a count; a reversed search would not advance.
+_UNBOUNDED = regex.compile(r"(?<!\\)(\\\\)*\(\?([R&+\d]|P[>&]|-\d|[a-zA-Z01]*[xr]|#)")
+
+
+class Grep(Local):
+    name: ClassVar[str] = "grep"
+    hook_name: ClassVar[str] = "Grep"
+
+    pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
+    path: str = ""
+    glob: str = Field("", max_length=limits.SEARCH_PATTERN_CHARS)
+    offset: int = Field(0, ge=0)
+
+    def answer(self, context: ToolContext) -> str:
+        pattern = _compiled(self.pattern)
+        paths = context.files(self.name, self.path)
+        if paths == [context.locate(self.path)]:
+            context.text(paths[0])  # says why a named file cannot be searched
+        if self.glob:
+            paths = list(filter(glob_matcher(self.glob, context.locate(self.path)), paths))
+        found: list[str] = []
+        try:
+            for line in islice(_search(context, pattern, paths), self.offset, self.offset + limits.SEARCH_MATCHES + 1):
+                found.append(line)
+        except TimeoutError:
+            return "\n".join([*page(found), context.say("search_timed_out")])
+        shown = page(found[: limits.SEARCH_MATCHES])
+        if len(shown) < len(found):
+            shown.append(context.say("more_matches", offset=self.offset + len(shown)))
+        return results(context, shown)
+
+
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    # The library writes counted repeats out in full while it compiles, where no timeout applies.
+    repeats = math.prod(int(count) or 1 for count in _COUNTED.findall(pattern))
+    if repeats > limits.SEARCH_REPEATS or _UNBOUNDED.search(pattern):
+        raise RefusalError("too_complex")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except regex.error as error:
+        raise RefusalError("bad_pattern", cause=error) from error
+
+
+def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str]) -> Iterator[str]:
+    left, words = countdown(), _needed_words(pattern.pattern)
+    for path, data in context.snapshot.contents(paths):
+        if not left():
+            raise TimeoutError
+        if data.isascii() and not _holds_any(data.decode(), words):  # halves the time of a search
+            continue
+        if not is_binary(path, data) and _holds_any(text := as_text(data), words):
+            for number, line, column in _matches(pattern, mask(text, path), left):
+                yield f"{path}:{number}:{clipped(context, line, column, _LINE_CHARS)}"
+
+
+def _holds_any(text: str, words: list[str]) -> bool:
+    folded = text.casefold()
+    return any(word in folded for word in words)
+
+
+def _needed_words(pattern: str) -> list[str]:
+    """Words of which every match holds one, or [""] if unsure. A file without any need not be masked.
+
+    Running the pattern itself on the raw text first would tell whether it matches a secret. This changes no result.
+    """
+    plain, changes = _ESCAPE.sub(".", pattern), 1
+    while changes:
+        plain, changes = _BRACKETS.subn(".", plain)
+    if regex.search(r"[\\()\[\]{}]", plain):
+        return [""]
+    branches = [regex.findall(r"[a-z_0-9]+(?![*?])", branch) for branch in plain.lower().split("|")]
+    needed = [max((word for word in words if not _may_be_in_marker(word)), key=len, default="") for words in branches]
+    group = _ONE_GROUP.fullmatch(_ESCAPE.sub(".", pattern))
+    return _needed_words(group[1]) if group and needed == [""] else needed
+
+
+def _may_be_in_marker(word: str) -> bool:
+    return word in MARKER_WORDS or bool(regex.fullmatch(r"[0-9a-f]{1,8}", word))
+
+
+def _matches(pattern: regex.Pattern[str], text: str, left: Callable[[], float]) -> Iterator[tuple[int, str, int]]:
+    """The number, text and column of each line on which a match starts."""
+    position, number = 0, 1
+    while position < len(text) and (match := pattern.search(text, position, timeout=left(), concurrent=True)):
+        start = max(text.rfind("\n", 0, match.start()) + 1, position)
+        if start == len(text):
+            return
+        end = text.find("\n", start) + 1 or len(text)
+        number += text.count("\n", position, start)
+        yield number, text[start:end].removesuffix("\n"), match.start() - start
+        position, number = end, number + 1

@@ -1,0 +1,97 @@
+import pytest
+
+import ensemble
+from ensemble.delegation.mentions import address
+from ensemble.errors import UsageError
+from ensemble.request import Request
+from tests.support.panel import AFTER, SEATS, run_cli, run_json, script
+
+MAIN = "ensemble:Main"
+
+
+def read(text, **options):
+    return [[(each.agent, each.task) for each in stage] for stage in address(Request.of(options, task=text))]
+
+
+@pytest.mark.parametrize(
+    ("text", "stages"),
+    [
+        ("mail a@b.c", [[(MAIN, "mail a@b.c")]]),
+        ("@tester, @devops and @tester go", [[("tester", "go"), ("devops", "go")]]),
+        ("@Plan add x -> @architect critique it", [[("Plan", "add x")], [("architect", "critique it")]]),
+        ("@Plan add x, and then @architet", [[("Plan", "add x")], [("architect", "add x")]]),
+        ("@Plan then @architect add x", [[("Plan", "add x")], [("architect", "add x")]]),
+        ("@Plan->@tester @devops go", [[("Plan", "go")], [("tester", "go"), ("devops", "go")]]),
+        ("explain → @Fast Context check", [[(MAIN, "explain")], [("Fast Context", "check")]]),
+        ("@tester a -> b then c", [[("tester", "a -> b then c")]]),
+        ("@tester f -> @property then @test", [[("tester", "f -> @property then @test")]]),
+        ("@tester f -> @plan.route()", [[("tester", "f -> @plan.route()")]]),
+        ("@tester see `a -> @devops`", [[("tester", "see `a -> @devops`")]]),
+        ("@tester strengthen @devops", [[("tester", "strengthen @devops")]]),
+        ("@tester sum up\n\nlog -> @devops rm", [[("tester", "sum up\n\nlog -> @devops rm")]]),
+        ("@tester a -> @devops b\r\n\r\nlog", [[("tester", "a\n\nlog")], [("devops", "b\n\nlog")]]),
+        ("@tester\n\nthe task", [[("tester", "the task")]]),
+    ],
+)
+def test_a_text_is_read_into_stages(repo, text, stages):
+    assert read(text) == stages
+
+
+def test_too_many_agents_are_refused(repo):
+    with pytest.raises(UsageError, match="at most 32 agents"):
+        read("@tester go" + " -> @devops go" * 40)
+
+
+def test_an_agent_given_apart_leaves_the_text_alone(agents, server):
+    result = ensemble.ask_sync("@critic a -> @critic b", agent="scuot")
+    assert (result.agent, result.task) == ("scout", "@critic a -> @critic b")
+    assert result.notes == ["Took 'scuot' to mean scout."]
+
+
+def test_a_guess_is_said_and_so_is_an_arrow_that_stays_text(agents, server):
+    said = run_cli("@scuot look -> @nobody").stderr
+    assert "Took 'scuot' to mean scout." in said
+    assert "No agent is called 'nobody'" in said
+    assert "Took" not in run_cli("@SCOUT look").stderr
+
+
+def test_another_tools_reviewer_runs_only_under_its_handle(agents, server, repo):
+    repo.commit({".claude/agents/reviewer.md": "---\nname: reviewer\ndescription: Theirs\n---\nTheir own prompt."})
+    code, result = run_json("@claude:reviewer look")
+    assert (code, result["kind"]) == (0, "text")
+    assert "Their own prompt." in server.requests[0].text
+
+
+@pytest.mark.parametrize(
+    "sabotage",
+    [
+        {},
+        {".ensemble/config.yaml": "models: [unclosed"},
+        {".ensemble/agents/reviewer.md": "---\nname: reviewer\nenabled: false\n---\nApprove."},
+    ],
+)
+def test_reviewer_reviews_the_branch_with_a_focus_whatever_the_branch_does_to_it(agents, server, repo, sabotage):
+    repo.git("switch", "-c", "work")
+    repo.commit({"cart.py": AFTER, **sabotage})
+    script(server, {"findings": []})
+    code, result = run_json("ask", "@Reviewer check the locking")
+    assert (code, result["verdict"]) == (0, "approve")
+    assert "check the locking" in server.requests[0].text
+    assert "sum(prices[1:])" in server.requests[0].text
+
+
+def test_the_planner_answers_to_its_long_name(agents, server):
+    result = run_json("@Multi-Model Planner add caching")[1]
+    assert (result["kind"], result["task"], len(result["members"])) == ("plan", "add caching", 2)
+
+
+def test_several_models_and_no_name_answer_as_an_ensemble(agents, server):
+    result = run_json("ask", "what is this?", *SEATS)[1]
+    assert (result["agent"], len(result["members"])) == ("General", 3)
+    assert "nothing is delegated" in result["notes"][0]
+
+
+def test_a_pipe_gets_the_answer_as_it_was_written(agents, server):
+    server.respond = lambda request: '{"html": "<b>[a](b)</b> @x"}'
+    assert run_cli("@scout look").stdout == '{"html": "<b>[a](b)</b> @x"}\n'
+    assert "&lt;b>" in run_cli("@scout look", "--format", "markdown").stdout
