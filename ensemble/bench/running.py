@@ -17,6 +17,7 @@ from ensemble.common.templates import Prompts
 from ensemble.engine.estimate import estimate_call
 from ensemble.errors import UsageError
 from ensemble.events import ignore
+from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher, together
 from ensemble.models.budget import Budget
 from ensemble.models.calls import Model, estimate_tokens
@@ -25,7 +26,6 @@ from ensemble.results import Usage
 from ensemble.runs.context import RunContext
 from ensemble.runs.pipeline import preview
 from ensemble.runs.recording import open_store
-from ensemble.store.cache import Cache
 
 _LIVE_ANSWER_TOKENS = 1_000
 

@@ -12,6 +12,7 @@ from ensemble.bench.grader import Grader, GraderError, Plan
 from ensemble.bench.labelling import label_findings
 from ensemble.bench.lineup import Lineup, Panel
 from ensemble.bench.measures import Counts, count_plan, count_review
+from ensemble.members.cache import Receipt
 from ensemble.members.dispatch import Seat, together
 from ensemble.members.tool_loop import Question
 from ensemble.repo.change.change import Target
@@ -22,7 +23,6 @@ from ensemble.runs.merge_again import merge_result
 from ensemble.runs.merge_files import merge_answers
 from ensemble.runs.pipeline import run
 from ensemble.runs.prepare import set_up
-from ensemble.store.cache import Receipt
 
 Role = Literal["member", "baseline", "strategy"]
 

@@ -12,13 +12,13 @@ from ensemble.config import Settings
 from ensemble.delegation.handover import following
 from ensemble.delegation.parallel import apart, gather, run_parallel, unfinished
 from ensemble.delegation.routing import run_agent
+from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher
 from ensemble.request import Request
 from ensemble.results import Preview, Result, TextResult, Usage
 from ensemble.runs.context import RunContext
 from ensemble.runs.pipeline import Forecast, check_together, forecast, preview
 from ensemble.runs.recording import open_store, recorded
-from ensemble.store.cache import Cache
 
 Stages = Sequence[Sequence[Request]]
 _Stage = list[tuple[Request, Forecast]]

@@ -12,6 +12,7 @@ from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import ModelError, UsageError
 from ensemble.events import Listener, Progress
+from ensemble.members.cache import Cache, Receipt, cache_key
 from ensemble.members.schemas import ParsedAnswer, S
 from ensemble.members.tool_loop import Conversation, Question
 from ensemble.models.calls import Model
@@ -19,7 +20,6 @@ from ensemble.models.gateway import Gateway
 from ensemble.repo.secrets.mask import mask
 from ensemble.repo.secrets.patches import without_keys
 from ensemble.results import MemberReport
-from ensemble.store.cache import Cache, Receipt, cache_key
 from ensemble.tools.tool import Tool
 from ensemble.tools.toolset import Toolset
 

@@ -10,6 +10,7 @@ from typing import Generic
 from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.errors import ModelError
+from ensemble.members.cache import Lookup
 from ensemble.members.parsing import read, unreadable
 from ensemble.members.passages import names_a_claim
 from ensemble.members.repair import reconcile
@@ -19,7 +20,6 @@ from ensemble.models.gateway import Gateway
 from ensemble.models.replies import CutOff
 from ensemble.repo.secrets.mask import mask_keys
 from ensemble.results import Usage
-from ensemble.store.cache import Lookup
 from ensemble.tools.tool import Tool
 
 _SMALLEST_USEFUL_RESULT = 200

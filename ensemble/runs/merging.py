@@ -19,6 +19,7 @@ from ensemble.kinds.review.arbiter_context import merge_context
 from ensemble.kinds.review.dismissals import dismissing, team_dismissals
 from ensemble.kinds.review.kind import ReviewKind
 from ensemble.kinds.text.kind import TextKind
+from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher, seat_members
 from ensemble.merging.kind import Kind
 from ensemble.merging.merger import Merger
@@ -39,7 +40,6 @@ from ensemble.results import (
 from ensemble.runs.context import RunContext
 from ensemble.runs.prepare import choose_arbiter, plan_kind, trust_notices
 from ensemble.runs.recording import open_store, recorded
-from ensemble.store.cache import Cache
 
 
 async def run_merge(

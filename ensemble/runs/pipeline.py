@@ -11,6 +11,7 @@ from ensemble.engine.estimate import check_spending, estimate_part
 from ensemble.events import Notice, Started
 from ensemble.importers.free_text import add_readers
 from ensemble.kinds.review.dismissals import dismissing, team_dismissals
+from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher, answer_key
 from ensemble.merging.merger import Merger
 from ensemble.models.calls import Model, estimate_tokens
@@ -20,7 +21,6 @@ from ensemble.runs.context import RunContext
 from ensemble.runs.plans import plan_notes, read_plan, unread_plan
 from ensemble.runs.prepare import Setup, resolve_agent, set_up
 from ensemble.runs.recording import open_store, recorded
-from ensemble.store.cache import Cache
 
 Engine = Callable[[flow.Job, Merger, Dispatcher], Awaitable[Result]]
 

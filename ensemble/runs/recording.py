@@ -10,6 +10,7 @@ from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import EnsembleError, StoppedError, UsageError
 from ensemble.events import Event, Notice, Progress, Started
+from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher
 from ensemble.models.gateway import Gateway
 from ensemble.repo.diff.masking import masked_diff
@@ -18,7 +19,6 @@ from ensemble.request import Request
 from ensemble.results import Result, ReviewResult
 from ensemble.runs.context import RunContext
 from ensemble.runs.stopping import stopping_when
-from ensemble.store.cache import Cache
 from ensemble.store.run import Run, State
 from ensemble.store.store import Store
 

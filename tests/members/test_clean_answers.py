@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ensemble.store import cache
+from ensemble.members import cache
 from tests.support.panel import SEATS, finding, ids_by_title, run_cli, run_json, script, small_change, step
 from tests.support.replies import ToolCall, cut_off
 from tests.support.wires import responses
