@@ -1,31 +1,51 @@
-"""The Python API. Each call is async, and has a blocking twin whose name ends in `_sync`."""
+"""The only way into the engine: for Python programs, the command line, the chat and MCP.
+
+The documented calls come first. Each is async, and has a blocking twin whose name ends in `_sync`.
+The command line and MCP take the same two steps apart: build a request, then run, preview or start it.
+"""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import wraps
+from dataclasses import replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, Unpack, cast
 
 from ensemble.agents.agent import PLANNER, REVIEWER
+from ensemble.agents.main import MAIN
+from ensemble.config import Settings
+from ensemble.delegation import resume as resuming
+from ensemble.delegation.background import prefers_background as prefers_background
+from ensemble.delegation.background import start_in_background
+from ensemble.delegation.chat import Chat as Chat
 from ensemble.delegation.mentions import address
-from ensemble.delegation.stages import run_stages
+from ensemble.delegation.stages import preview_stages, run_stages
+from ensemble.engine.estimate import check_spending
 from ensemble.errors import UsageError
+from ensemble.kinds.review import dismissals
+from ensemble.kinds.review.dismissed_claims import Dismissal
+from ensemble.models.calls import Model
+from ensemble.repo.secrets.mask import mask
+from ensemble.reports import Format
+from ensemble.reports import check_format as check_format
 from ensemble.request import Options, Request, target_of
-from ensemble.results import Answer, PlanResult, Result, ReviewResult
+from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, Usage
 from ensemble.runs import merge_again as merging_again
-from ensemble.runs import merge_files
+from ensemble.runs import merge_files, pipeline
 from ensemble.runs.context import RunContext
-from ensemble.runs.pipeline import run
 from ensemble.runs.plans import planned_steps
+from ensemble.runs.stopping import stopping_when as stopping_when
+from ensemble.runs.stopping import until_signalled as until_signalled
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Mergeable = Literal["review", "plan"]
 
 
 async def plan(task: str, **options: Unpack[Options]) -> PlanResult:
     """Have the panel plan a task, and merge the plans into one."""
-    return cast(PlanResult, await run(Request.of(options, agent=PLANNER, task=task), RunContext.of(options)))
+    return cast(PlanResult, await run(plan_request(task, options), options))
 
 
 async def review(
@@ -46,10 +66,9 @@ async def review(
     `diff` is a diff's text or a Path to one. `plan` is a result, a run's id or a file to check the change against.
     `pr` is a pull request's number or URL, and `post` posts the review to it.
     """
-    target = target_of(paths, uncommitted=uncommitted, staged=staged, base=base, commit=commit, diff=diff).without(plan)
-    request = Request.of(options, agent=REVIEWER, task=focus, target=target, plan=planned_steps(plan) if plan else [])
-    request.pr, request.post = None if pr is None else str(pr), post
-    return cast(ReviewResult, await run(request, RunContext.of(options)))
+    change = {"uncommitted": uncommitted, "staged": staged, "base": base, "commit": commit, "diff": diff}
+    request = review_request(paths, change, options, focus=focus, plan=plan, pr=pr, post=post)
+    return cast(ReviewResult, await run(request, options))
 
 
 async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]) -> Result:
@@ -58,11 +77,11 @@ async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]
     "@A @B …" runs both at once, and "@A … -> @B …" one after the other; the result then holds theirs in `runs`.
     With no name, the main agent answers or delegates.
     """
-    return await run_stages(address(Request.of(options, agent=agent or "", task=text)), RunContext.of(options))
+    return await run(ask_request(text, options, agent=agent or ""), options)
 
 
 async def merge(
-    kind: Literal["review", "plan"],
+    kind: Mergeable,
     answers: Sequence[str | Path] | Sequence[Answer],
     *,
     task: str = "",
@@ -84,7 +103,87 @@ async def merge_again(
 
     `pick` takes one member's whole answer. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
     """
-    return await merging_again.merge_again(run_id, Request.of(options), RunContext.of(options), pick, choose or {})
+    return await run_merge_again(run_id, options, pick=pick, choose=choose or {})
+
+
+def plan_request(task: str, options: Options) -> Request:
+    return Request.of(options, agent=PLANNER, task=task)
+
+
+def review_request(
+    paths: Sequence[str | Path],
+    change: Mapping[str, Any],
+    options: Options,
+    *,
+    focus: str,
+    plan: PlanResult | str | Path | None,
+    pr: int | str | None,
+    post: bool = False,
+    report: Path | None = None,
+) -> Request:
+    """`change` holds the arguments of `review` that choose the change. The plan and report files are left out of it."""
+    target = target_of(paths, **change).without(plan, report)
+    steps, pull = planned_steps(plan) if plan else [], None if pr is None else str(pr)
+    return Request.of(options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pull, post=post)
+
+
+def ask_request(
+    text: str, options: Options, *, agent: str = "", concurrency: int | None = None, fail_fast: bool = False
+) -> Request:
+    """One request for all the agents that the text calls."""
+    return Request.joining(address(Request.of(options, agent=agent, task=text)), concurrency, fail_fast)
+
+
+async def run(request: Request, options: Options, format: Format = "markdown", *, run_id: str = "") -> Result:
+    """Run one agent through the pipeline. Groups, chains and the main agent go through it once for each agent."""
+    context = _context(options, format)
+    context = replace(context, run_id=run_id or context.run_id)
+    if request.stages or request.agent == MAIN.handle:
+        return await run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
+    return await pipeline.run(request, context)
+
+
+def preview(request: Request) -> Preview:
+    """The prompts and the estimated cost of a request. No model is called."""
+    return preview_stages(request.as_stages, RunContext())
+
+
+def start(request: Request, options: Options, *, yes: bool) -> str:
+    """Run a request in a background process, and return the run's id."""
+    return start_in_background(request, RunContext.of(options), yes=yes)
+
+
+async def resume(run_id: str, options: Options, format: Format) -> Result:
+    """Do a stored run again, paying only for the answers that are missing."""
+    return await resuming.resume(run_id, Request.of(options).flags, _context(options, format))
+
+
+async def run_merge_again(
+    run_id: str, options: Options, format: Format = "markdown", *, pick: str | None, choose: Mapping[int, int]
+) -> Result:
+    return await merging_again.merge_again(run_id, Request.of(options), _context(options, format), pick, choose)
+
+
+def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, task: str, pick: str | None) -> Preview:
+    """What `merge` would read from the files, and its estimated cost. No model is called."""
+    request = Request.of(options, task=task)
+    return merge_files.preview_answers(kind, merge_files.read_answers(kind, files), request, pick)
+
+
+def check_cost(calls: Sequence[Usage], models: Sequence[Model], settings: Settings, options: Options) -> None:
+    """Raise UsageError if these calls would cost more than the user allows."""
+    check_spending(calls, models, settings, RunContext.of(options))
+
+
+def dismiss(finding: Finding, result: ReviewResult, reason: str, folder: Path) -> tuple[list[str], Path]:
+    """Add a finding to the project's dismissals. Returns the titles that are dismissed, and the file."""
+    entry = Dismissal.made_for(finding, result, mask(reason.strip()))
+    return list(dict.fromkeys(claim.title for claim in [entry, *entry.also])), dismissals.dismiss(entry, folder)
+
+
+def _context(options: Options, format: Format) -> RunContext:
+    """A context that refuses a run before anything is spent, if its result cannot be shown in this format."""
+    return RunContext.of(options, partial(check_format, format))
 
 
 def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

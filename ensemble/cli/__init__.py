@@ -55,7 +55,7 @@ class Commands(click.Group):
             formatter.write_dl(COMMANDS.items())
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
-        """Left to click, this would import every command."""
+        """Complete a command or an @agent. Click's own method would import every command."""
         if incomplete.startswith("@"):
             return [CompletionItem(name) for name in completion.mentions(ctx, None, incomplete)]
         commands = [CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)]
@@ -72,7 +72,7 @@ class Commands(click.Group):
 
 @contextmanager
 def _exit_codes(ctx: click.Context) -> Iterator[None]:
-    """Left to Python and click, all of these would exit with 1, which here means a blocking finding."""
+    """Turn errors into a message and an exit code. Python's own code, 1, here means a blocking finding."""
     try:
         yield
         return

@@ -1,8 +1,5 @@
 """`ensemble agents`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -15,9 +12,10 @@ from ensemble.agents.registry import Entry, Registry, load_agents, load_paths
 from ensemble.agents.status import not_granted, status_of, statuses
 from ensemble.cli import completion
 from ensemble.cli.agents_display import print_agent, print_list
-from ensemble.cli.columns import echo_json, listing_format
+from ensemble.cli.options import if_declined, listing_format, yes_option
+from ensemble.cli.output import echo_json
 from ensemble.common.project import Project
-from ensemble.config import Settings, load_settings
+from ensemble.config import load_settings
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
 from ensemble.results import TextResult
@@ -28,15 +26,12 @@ _models = click.option("-m", "--model", "models", multiple=True, help="Repeat it
 _user = click.option("--user", is_flag=True, help="Save it for all your projects, not in this one.")
 
 
-@dataclass(frozen=True)
-class Here:
-    project: Project
-    settings: Settings
+class CurrentProject:
+    """The project of the working folder, with its settings and agents."""
 
-    @staticmethod
-    def load() -> "Here":
-        project = Project.at(Path.cwd())
-        return Here(project, load_settings(project))
+    def __init__(self) -> None:
+        self.project = Project.at(Path.cwd())
+        self.settings = load_settings(self.project)
 
     def agents(self) -> Registry:
         return load_agents(self.project, self.settings)
@@ -63,7 +58,7 @@ def command(context: click.Context) -> None:
 @listing_format
 def list_agents(form: str) -> None:
     """List every agent, with the reason for each that cannot run."""
-    here = Here.load()
+    here = CurrentProject()
     found = list(statuses(here.agents().entries, here.settings))
     if form == "terminal":
         print_list(found)
@@ -79,7 +74,7 @@ def list_agents(form: str) -> None:
 @listing_format
 def show(name: str, form: str) -> None:
     """Show an agent's settings and prompt, and what it asks for and does not get."""
-    here = Here.load()
+    here = CurrentProject()
     entry = _readable(here.agents().entry(name))
     status, missing = status_of(entry, here.settings), not_granted(entry.agent, here.project)
     if form == "json":
@@ -101,7 +96,7 @@ def show(name: str, form: str) -> None:
 @_user
 def new(prompt: str | None, models: tuple[str, ...], wish: str | None, user: bool, **fields: str | None) -> None:
     """Create an agent from options, from your answers, or from a sentence."""
-    here = Here.load()
+    here = CurrentProject()
     values: dict[str, object] = {key: fields[key] for key in ("name", "description") if fields[key]}
     if fields["name"]:
         manage.free_path(fields["name"], here.project, here.settings, user=user)  # before a question or a paid call
@@ -110,7 +105,7 @@ def new(prompt: str | None, models: tuple[str, ...], wish: str | None, user: boo
         front = Frontmatter(draft.fields, prompt or draft.body)
     else:
         asking = not (prompt or fields["description"])
-        with _if_declined("Nothing was created. Pass NAME and --description to skip the questions."):
+        with if_declined("Nothing was created. Pass NAME and --description to skip the questions."):
             values["name"] = fields["name"] or click.prompt("Name", err=True)
             if asking:
                 values["description"] = click.prompt("What it does, and when to use it", err=True)
@@ -127,7 +122,7 @@ def new(prompt: str | None, models: tuple[str, ...], wish: str | None, user: boo
 @click.option("--reset", is_flag=True, help="Take back what earlier commands recorded outside its file.")
 def edit(name: str, description: str | None, models: tuple[str, ...], reset: bool) -> None:
     """Open an agent's file in your editor, or set its description and models."""
-    here = Here.load()
+    here = CurrentProject()
     entry = here.agents().entry(name)
     if reset:
         forget(entry.agent)
@@ -151,21 +146,21 @@ def edit(name: str, description: str | None, models: tuple[str, ...], reset: boo
 @_user
 def duplicate(name: str, new_name: str | None, user: bool) -> None:
     """Copy any agent into Ensemble's own folder. The copy starts disabled."""
-    here = Here.load()
+    here = CurrentProject()
     agent = _readable(here.agents().entry(name)).agent
     here.report("Created", manage.duplicate(agent, new_name, here.project, here.settings, user=user))
 
 
 @command.command()
 @_name
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 def delete(name: str, yes: bool) -> None:
     """Delete an agent's file."""
-    agent = Here.load().agents().entry(name, guess=False).agent
+    agent = CurrentProject().agents().entry(name, guess=False).agent
     if agent.scope == "built-in":
         raise UsageError(f"{agent.name} is built in and cannot be deleted. Use `ensemble agents disable` instead.")
     if not yes:
-        with _if_declined("Nothing was deleted. Pass --yes to delete without being asked."):
+        with if_declined("Nothing was deleted. Pass --yes to delete without being asked."):
             click.confirm(one_line(f"Delete {agent.path}?"), abort=True, err=True)
     manage.delete(agent)
     click.echo(one_line(f"Deleted {agent.name}: {agent.path}"))
@@ -189,7 +184,7 @@ def disable(name: str) -> None:
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 def check(paths: tuple[Path, ...]) -> None:
     """Check all agent files, or those at PATHS. Exits with 2 if one is broken."""
-    here = Here.load()
+    here = CurrentProject()
     registry = load_paths(paths, here.project, here.settings) if paths else here.agents()
     entries = [entry for entry in registry.entries if paths or entry.agent.scope != "built-in"]
     for status in statuses(entries, here.settings):
@@ -203,15 +198,6 @@ def check(paths: tuple[Path, ...]) -> None:
     click.echo(f"Agent files checked: {len(entries)}. None is broken.")
 
 
-@contextmanager
-def _if_declined(message: str) -> Iterator[None]:
-    """A "no", Ctrl-C and the end of the input are no stopped run."""
-    try:
-        yield
-    except click.Abort:
-        raise UsageError(message) from None
-
-
 def _readable(entry: Entry) -> Entry:
     if entry.state == "broken":
         raise UsageError(str(entry.reason))
@@ -219,13 +205,13 @@ def _readable(entry: Entry) -> Entry:
 
 
 def _switch(name: str, *, on: bool) -> None:
-    here = Here.load()
+    here = CurrentProject()
     agent = _readable(here.agents().entry(name)).agent
     manage.switch(agent, here.project, here.settings, on=on)
     here.report("Enabled" if on else "Disabled", agent)
 
 
-def _draft(wish: str, models: tuple[str, ...], here: Here) -> Frontmatter:
+def _draft(wish: str, models: tuple[str, ...], here: CurrentProject) -> Frontmatter:
     from ensemble.agents.drafts import draft_request, read_draft
     from ensemble.api import ask_sync
     from ensemble.common.templates import Prompts

@@ -7,7 +7,7 @@ import click
 from ensemble.agents.agent import Agent
 from ensemble.agents.members import own_models
 from ensemble.agents.status import Status
-from ensemble.cli.columns import aligned
+from ensemble.cli.output import aligned
 from ensemble.reports.text import one_line, plain
 
 _FLAGS = {"edit": "--allow-write", "write": "--allow-write", "bash": "--allow-shell", "web-fetch": "--allow-web"}

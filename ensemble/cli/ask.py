@@ -18,7 +18,9 @@ from ensemble.cli.options import acting_options, fail_on_option, read_task, run_
 @click.option("--foreground", is_flag=True, help="Wait for the result, even if the agent's file says `background`.")
 @fail_on_option
 @run_options
-def command(text: tuple[str, ...], file: Path | None, **options: Any) -> None:
+def command(
+    text: tuple[str, ...], file: Path | None, concurrency: int | None, fail_fast: bool, foreground: bool, **options: Any
+) -> None:
     """Give a task to an agent: "@Agent TASK".
 
     \b
@@ -26,9 +28,11 @@ def command(text: tuple[str, ...], file: Path | None, **options: Any) -> None:
       "@Plan add caching -> @architect critique it"  the second gets the first one's result
       "TASK"                                         a main agent answers, or hands it on
     """
-    from ensemble.cli.performing import Invocation
-    from ensemble.delegation.mentions import address
-    from ensemble.request import Request
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
 
     call = Invocation(options)
-    call.perform(address(Request.of(call.options, task=read_task(text, file))))
+    request = api.ask_request(read_task(text, file), call.options, concurrency=concurrency, fail_fast=fail_fast)
+    # A script that reads stdout or a file expects the result there, whatever an agent's file prefers.
+    call.background |= not foreground and call.output.on_screen and api.prefers_background(request)
+    call.perform(request)

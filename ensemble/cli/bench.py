@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
-from ensemble.cli.options import limit_options, models_option, output_options
+from ensemble.cli.options import fresh_option, limit_options, models_option, output_options
+from ensemble.cli.output import Output
+from ensemble.errors import UsageError
 
 
 @click.command()
@@ -20,7 +22,7 @@ from ensemble.cli.options import limit_options, models_option, output_options
 @click.option("--grader", metavar="MODEL", help="Judges plans blind, or matches live findings to the known bugs.")
 @click.option("--record", type=click.Path(dir_okay=False, path_type=Path), help="Save the live answers as .jsonl.")
 @click.option("--jobs", type=click.IntRange(1), default=4, metavar="N", help="Cases at once. Default: 4.")
-@click.option("--fresh", is_flag=True, help="Ask the models again, whatever the cache holds.")
+@fresh_option
 @click.option("--dry-run", is_flag=True, help="Check the cases and estimate the cost, and call no model.")
 @limit_options
 @output_options
@@ -38,9 +40,7 @@ def command(record: Path | None, jobs: int, dry_run: bool, yes: bool, **options:
     from ensemble.bench.formats import render
     from ensemble.bench.lineup import Wishes, line_up
     from ensemble.cli.bench_steps import announce, measure, recording_output
-    from ensemble.cli.output import Output
     from ensemble.common.project import Project
-    from ensemble.errors import UsageError
 
     output = Output.take(options)
     if output.format == "sarif":

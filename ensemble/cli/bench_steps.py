@@ -9,24 +9,24 @@ from pathlib import Path
 
 import click
 
+from ensemble import api
 from ensemble.bench.lineup import Lineup
 from ensemble.bench.recorded import recorded_line
 from ensemble.bench.report import Report
 from ensemble.bench.running import answered_cases, estimate, models_used, run_trials
 from ensemble.bench.summary import build_report
 from ensemble.bench.trial import Trial
+from ensemble.cli.invocation import ask_on_terminal
 from ensemble.cli.output import Output
-from ensemble.cli.performing import ask_on_terminal
 from ensemble.cli.progress import PlainLines
-from ensemble.engine.estimate import check_spending
 from ensemble.errors import UsageError
 from ensemble.events import Notice
 from ensemble.models.budget import Budget
 from ensemble.reports import words
 from ensemble.reports.spending import money
 from ensemble.reports.text import one_line
+from ensemble.request import Options
 from ensemble.results import Usage
-from ensemble.runs.context import RunContext
 
 
 def recording_output(file: Path | None, lineup: Lineup) -> Output | None:
@@ -41,15 +41,14 @@ def recording_output(file: Path | None, lineup: Lineup) -> Output | None:
 
 
 def announce(lineup: Lineup, *, agreed: bool) -> None:
-    """Raises where the estimate is more than the user allows."""
+    """Print the estimate, and raise UsageError if it is more than the user allows."""
     calls, tell = estimate(lineup), PlainLines()
     total = Usage.total(calls)
     size = f"{words.count(len(lineup.cases), 'case')}, {words.count(len(lineup.panels), 'panel')}"
     cost = f"about {words.count(total.calls, 'call')}, estimated cost {money(total.cost)}"
     tell(Notice(f"{size}: {cost if total.calls else 'no model call ahead'}."))
-    check_spending(
-        calls, models_used(lineup), lineup.settings, RunContext(tell, lambda text: agreed or ask_on_terminal(text))
-    )
+    options: Options = {"on_event": tell, "confirm": lambda warning: agreed or ask_on_terminal(warning)}
+    api.check_cost(calls, models_used(lineup), lineup.settings, options)
 
 
 def measure(lineup: Lineup, jobs: int, recording: Output | None) -> Report:
@@ -63,7 +62,7 @@ def measure(lineup: Lineup, jobs: int, recording: Output | None) -> Report:
 
 @contextmanager
 def _progress(lineup: Lineup, budget: Budget) -> Iterator[Callable[[list[Trial]], None]]:
-    """A bar on a terminal; elsewhere a line a case, if there are models to wait for."""
+    """Show a progress bar on a terminal. Elsewhere, print a line for each case if models are called."""
     models, tell, numbers = models_used(lineup), PlainLines(), count(1)
     on_screen = sys.stderr.isatty()
     priced = models and all(model.input_price is not None for model in models)
@@ -76,10 +75,7 @@ def _progress(lineup: Lineup, budget: Budget) -> Iterator[Callable[[list[Trial]]
             tell(Notice(one_line(f"[{next(numbers)}/{len(lineup.cases)}] {trials[0].case.id}  {state}")))
 
     ids = [case.id for case in lineup.cases]
-    bar = click.progressbar(ids, show_pos=True, item_show_func=_as_is, width=20, file=sys.stderr, hidden=not on_screen)
+    bar = click.progressbar(ids, show_pos=True, width=20, file=sys.stderr, hidden=not on_screen)
+    bar.item_show_func = lambda state: state
     with bar:
         yield done
-
-
-def _as_is(state: str | None) -> str | None:
-    return state

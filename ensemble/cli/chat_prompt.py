@@ -34,7 +34,7 @@ _STYLE = Style.from_dict(
 
 
 class Menu(Completer):
-    """All that may follow the sign before the cursor. FuzzyCompleter narrows it by what was typed after the sign."""
+    """Offers the commands after / and the agents after @. FuzzyCompleter narrows them as the user types."""
 
     def __init__(self, agents: list[Agent], commands: Mapping[str, str]) -> None:
         self._agents, self._commands = agents, commands
@@ -50,7 +50,7 @@ class Menu(Completer):
 
 
 def menu(base: Request, commands: Mapping[str, str]) -> Completer:
-    """Of the agents that can run now. Broken settings are left for the turn to report."""
+    """Build the menu from the agents that can run now. If the settings are broken, the turn will report it."""
     project, agents = Project.at(base.cwd), []
     with suppress(UsageError):
         settings = load_settings(project, base.flags)
@@ -86,6 +86,6 @@ def _keys() -> KeyBindings:
 
 
 def _colour(agent: Agent) -> str:
-    """By name, so that it follows the terminal's theme."""
+    """The agent's colour as a style. Named colours follow the terminal's theme."""
     color = agent.color or "default"
     return f"fg:{color}" if color.startswith("#") else f"fg:ansi{color}"

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Completer = Callable[[click.Context, click.Parameter | None, str], list[str]]
 _SHELL_SAFE = re.compile(r"[\w@][\w./:+#-]*")
-"""A project names its own agents and panels, and the shell inserts what it is offered without quotes."""
+"""Only such names are offered: a project chooses them, and the shell inserts them without quotes."""
 
 
 def _offering(names: Callable[[], Iterable[str]]) -> Completer:
@@ -65,7 +65,7 @@ def runs() -> Iterable[str]:
 
 @_offering
 def agents() -> Iterable[str]:
-    """Also those that cannot run, as they are the ones to enable, mend or delete."""
+    """All agents, including those that cannot run, as they are the ones to enable, mend or delete."""
     return [entry.agent.slug for entry in _registry().entries if entry.holds_name]
 
 

@@ -9,6 +9,7 @@ import click
 
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
+from ensemble.store.store import Store
 
 if TYPE_CHECKING:
     from ensemble.results import Finding
@@ -24,11 +25,8 @@ def command(run: str, finding: str | None, reason: str) -> None:
     FINDING is its FILE:LINE as the report shows it, words from its title, its SARIF fingerprint, or its number.
     Leave it out to list the findings of RUN with their numbers.
     """
-    from ensemble.kinds.review.dismissals import dismiss
-    from ensemble.kinds.review.dismissed_claims import Dismissal
-    from ensemble.repo.secrets.mask import mask
+    from ensemble import api
     from ensemble.results import ReviewResult
-    from ensemble.store.store import Store
 
     with closing(Store()) as store:
         found = store.find(run)
@@ -41,9 +39,8 @@ def command(run: str, finding: str | None, reason: str) -> None:
         return
     chosen = _choose(result.findings, finding.strip())
     folder = Path(found.folder)
-    entry = Dismissal.made_for(chosen, result, mask(reason.strip()))
-    path = dismiss(entry, folder if folder.is_dir() else Path.cwd())
-    for title in dict.fromkeys(claim.title for claim in [entry, *entry.also]):
+    titles, path = api.dismiss(chosen, result, reason, folder if folder.is_dir() else Path.cwd())
+    for title in titles:
         click.echo(f"Dismissed: {one_line(title)}")
     click.echo(f"It counts for you now, and for the team once {one_line(str(path))} is on the target branch.")
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ensemble.cli import EXIT_INCOMPLETE, EXIT_USAGE
-from ensemble.cli.columns import echo_json, listing_format
-from ensemble.cli.options import member_options
+from ensemble.cli.options import listing_format, member_options
+from ensemble.cli.output import echo_json
 from ensemble.common.project import Project
 from ensemble.reports.text import one_line, plain
 
@@ -21,7 +21,7 @@ _COLORS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 @click.command()
-@click.option("--live", is_flag=True, help="Also make one tiny call to each member.")
+@click.option("--live", is_flag=True, help="Also make one short call to each member.")
 @member_options
 @click.option(
     "--timeout", type=click.FloatRange(0, min_open=True), default=60, metavar="SECONDS", help="For each live call."
@@ -34,14 +34,13 @@ def command(live: bool, models: tuple[str, ...], panel: str | None, timeout: flo
     """
     import asyncio
 
-    from ensemble.onboarding.checks import Examination
-    from ensemble.onboarding.probing import probe
+    from ensemble.onboarding.checks import Doctor, probe
     from ensemble.repo.secrets.mask import mask
     from ensemble.request import Request
 
-    examination = Examination(Project.at(Path.cwd()), Request.of({"models": models, "panel": panel}).flags)
-    checks = examination.checks()
-    calls = asyncio.run(probe(examination.models, timeout, examination.settings.budget)) if live else []
+    doctor = Doctor(Project.at(Path.cwd()), Request.of({"models": models, "panel": panel}).flags)
+    checks = doctor.checks()
+    calls = asyncio.run(probe(doctor.models, timeout, doctor.settings.budget)) if live else []
     code = EXIT_USAGE if _failed(checks) else EXIT_INCOMPLETE if _failed(calls) else 0
     checks = [replace(check, detail=mask(check.detail)) for check in [*checks, *calls]]
     if form == "json":

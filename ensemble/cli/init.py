@@ -79,7 +79,7 @@ def _show_panel(settings: "Settings") -> bool:
 
 
 def _connect(client: Client, project: Project, settings: "Settings", shared: bool, force: bool) -> bool:
-    """One client's broken file does not hold up the others."""
+    """Set up one client. An error is printed and not raised, so that the other clients are still set up."""
     from ensemble.onboarding.connecting import connect
     from ensemble.onboarding.variables import to_pass_on
 

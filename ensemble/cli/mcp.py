@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ensemble.cli.options import fail_on_option, model_options, strategy_option
+from ensemble.cli.options import fail_on_option, model_options
 
 
 @click.command()
@@ -24,7 +24,6 @@ from ensemble.cli.options import fail_on_option, model_options, strategy_option
     help="How long a call waits before it returns the run's id. Keep it below the client's timeout.",
 )
 @model_options
-@strategy_option
 @fail_on_option
 def command(project: Path | None, wait: float, yes: bool, **given: Any) -> None:
     """Serve plan, review and ask to a coding agent, over MCP on stdin and stdout.

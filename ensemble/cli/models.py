@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from ensemble.cli.columns import aligned, echo_json, listing_format
+from ensemble.cli.options import listing_format
+from ensemble.cli.output import aligned, echo_json
 from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings, shipped_panels
 from ensemble.errors import UsageError

@@ -1,9 +1,10 @@
 """The options that several commands share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -13,12 +14,12 @@ from ensemble.common.files import decode, read_bytes
 from ensemble.errors import UsageError
 from ensemble.reports import FORMATS
 
-F = TypeVar("F", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def add(command: F) -> F:
+def _together(*options: Decorator) -> Decorator:
+    def add(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
         return command
@@ -26,14 +27,14 @@ def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
     return add
 
 
-def models_option(meaning: str) -> Callable[[F], F]:
+def models_option(meaning: str) -> Decorator:
     def split(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(name.strip() for names in given for name in names.split(","))
 
     return click.option("-m", "--model", "models", multiple=True, metavar="MODEL", callback=split, help=meaning)
 
 
-output_options: Callable[[Any], Any] = _together(
+output_options = _together(
     click.option(
         "--format",
         type=click.Choice(FORMATS, case_sensitive=False),
@@ -41,12 +42,12 @@ output_options: Callable[[Any], Any] = _together(
     ),
     click.option("-o", "--output", type=FILE, help="Write the result to this file."),
 )
-limit_options: Callable[[Any], Any] = _together(
+limit_options = _together(
     click.option("--timeout", type=float, metavar="SECONDS", help="For each member and each merge call."),
     click.option("--budget", type=float, metavar="USD", help="A hard cap on what the run may spend."),
     click.option("-y", "--yes", is_flag=True, help="Do not ask before a costly run."),
 )
-member_options: Callable[[Any], Any] = _together(
+member_options = _together(
     models_option("A member: any litellm id. Repeat it."),
     click.option(
         "--panel",
@@ -55,17 +56,18 @@ member_options: Callable[[Any], Any] = _together(
         help="A named panel: default, fast, latest, local, tiny or your own.",
     ),
 )
-model_options: Callable[[Any], Any] = _together(
+fresh_option = click.option("--fresh", is_flag=True, help="Ask the models again, whatever the cache holds.")
+model_options = _together(
     member_options,
     click.option("--arbiter", metavar="MODEL", help="The model that merges. Default: the first member that answers."),
-    click.option("--fresh", is_flag=True, help="Ask the models again, whatever the cache holds."),
+    fresh_option,
     limit_options,
-)
-strategy_option = click.option(
-    "--strategy",
-    metavar="NAME",
-    shell_complete=completion.strategies,
-    help="judge, synthesis, vote, council, pick or your own.",
+    click.option(
+        "--strategy",
+        metavar="NAME",
+        shell_complete=completion.strategies,
+        help="judge, synthesis, vote, council, pick or your own.",
+    ),
 )
 fail_on_option = click.option(
     "--fail-on",
@@ -73,26 +75,38 @@ fail_on_option = click.option(
     shell_complete=completion.severities,
     help="Exit 1 from this severity up: critical, high (default), medium or low.",
 )
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show the prompts and an estimate, and call no model.")
 cwd_option = click.option(
     "--cwd", type=click.Path(path_type=Path), help="Work in this folder, and let the agent see only it."
 )
-acting_options: Callable[[Any], Any] = _together(
+acting_options = _together(
     click.option("--allow-write", is_flag=True, help="Let the agent edit and write files."),
     click.option("--allow-shell", is_flag=True, help="Let the agent run commands."),
     click.option("--allow-web", is_flag=True, help="Let the agent fetch public web pages."),
 )
-run_options: Callable[[Any], Any] = _together(
+run_options = _together(
     model_options,
-    strategy_option,
     click.option("--quorum", type=int, metavar="N", help="How many members must answer. Default: 2."),
     cwd_option,
     click.option("--background", is_flag=True, help="Print a run id at once, for `ensemble runs wait`."),
-    dry_run_option,
+    click.option("--dry-run", is_flag=True, help="Show the prompts and an estimate, and call no model."),
     output_options,
 )
+listing_format = click.option(
+    "--format", "form", type=click.Choice(["terminal", "json"], case_sensitive=False), default="terminal"
+)
+pick_option = click.option("--pick", metavar="MEMBER", help="Take this member's whole answer.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 run_argument = click.argument("run", default="last", shell_complete=completion.runs)
 task_file_option = click.option("-f", "--file", type=FILE, help="Read the task from this file; - is stdin.")
+
+
+@contextmanager
+def if_declined(message: str) -> Iterator[None]:
+    """Report a "no", Ctrl-C or the end of the input at a question with this message, and not as a stopped run."""
+    try:
+        yield
+    except click.Abort:
+        raise UsageError(message) from None
 
 
 def read_input(file: Path, limit: int) -> bytes:
@@ -106,7 +120,7 @@ def read_input(file: Path, limit: int) -> bytes:
 
 
 def read_task(words: tuple[str, ...], file: Path | None) -> str:
-    """From the arguments and the file. Stdin is read for "-", or when nothing else is given."""
+    """Read the task from the arguments and the file. Stdin is read for "-", or when nothing else is given."""
     if file is None and ("-" in words or (not words and not sys.stdin.isatty())):
         file = Path("-")
     typed = " ".join(word for word in words if word != "-")

@@ -1,8 +1,10 @@
-"""Where a result goes, and in which format."""
+"""Writes results and listings to stdout or a file."""
 
+import json
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,10 +13,12 @@ import click
 
 from ensemble.errors import UsageError
 from ensemble.reports import Format, render
+from ensemble.reports.text import one_line
 
 if TYPE_CHECKING:
     from ensemble.results import Result
 
+_WIDEST_COLUMN = 44
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".sarif": "sarif", ".html": "html", ".htm": "html"}
 
 
@@ -23,11 +27,11 @@ class Output:
     format: Format
     file: Path | None = None
     chosen: bool = True
-    """False where stdout's format was left to us."""
+    """False where the result goes to stdout and the user named no format."""
 
     @staticmethod
     def take(options: dict[str, Any]) -> "Output":
-        """Removes its options from a command's. Checks the file now, before anything is spent."""
+        """Take --format and -o out of a command's options, and check the file before anything is spent."""
         chosen, file = options.pop("format"), options.pop("output")
         if file is None or str(file) == "-":
             return Output(chosen or ("terminal" if sys.stdout.isatty() else "markdown"), chosen=bool(chosen))
@@ -54,7 +58,7 @@ class Output:
         self.write(text)
 
     def write(self, text: str) -> None:
-        """A result that cannot be written is an incomplete run."""
+        """Write the text, or exit as an incomplete run if that fails."""
         try:
             if self.file:
                 self.file.write_text(text, encoding="utf-8", errors="replace", newline="")
@@ -69,3 +73,18 @@ class Output:
             if self.file:
                 Output(self.format).write(text)
             raise click.exceptions.Exit(3) from error
+
+
+def echo_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align rows in columns without rich, which is slow to load. Lines are cut at the terminal's edge."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    if not sys.stdout.isatty():
+        return lines
+    edge = shutil.get_terminal_size().columns
+    return [line if len(line) <= edge else f"{line[: edge - 1]}…" for line in lines]

@@ -17,9 +17,8 @@ def command(task: tuple[str, ...], file: Path | None, **options: Any) -> None:
 
     The task comes from the arguments, --file or stdin. The Markdown can be handed to a coding agent as it is.
     """
-    from ensemble.agents.agent import PLANNER
-    from ensemble.cli.performing import Invocation
-    from ensemble.request import Request
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
 
     call = Invocation(options)
-    call.perform(Request.of(call.options, agent=PLANNER, task=read_task(task, file)))
+    call.perform(api.plan_request(read_task(task, file), call.options))

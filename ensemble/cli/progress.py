@@ -25,7 +25,7 @@ def show_progress() -> Iterator[Listener]:
 
 
 class PlainLines:
-    """One line when a run starts, when its merge starts, and when a seat ends for good."""
+    """One line when a run starts, when its merge starts, and when a model finishes or fails."""
 
     def __init__(self) -> None:
         self._runs: dict[str, Started] = {}
@@ -42,8 +42,8 @@ class PlainLines:
                 return event.text
             case Started():
                 self._runs[event.run_id] = event
-                parts = f", in {event.parts} parts" if event.parts > 1 else ""
-                asking = f"{event.agent}: asking {', '.join(event.members)}{parts} (run {event.run_id})"
+                slices = f", in {event.parts} slices" if event.parts > 1 else ""
+                asking = f"{event.agent}: asking {', '.join(event.members)}{slices} (run {event.run_id})"
                 return asking if event.members else ""
             case Progress() if self._is_news(event):
                 change = (event.run_id, event.role, event.report.name, event.state)
@@ -55,7 +55,7 @@ class PlainLines:
     def _is_news(self, event: Progress) -> bool:
         if event.role == "member":
             return event.state != "working"
-        # Parts are merged as they become ready, so a merge in parts is "done" many times.
+        # Slices are merged as they become ready, so such a merge is "done" many times.
         run = self._runs.get(event.run_id)
         return event.state != "done" or not run or run.parts == 1
 

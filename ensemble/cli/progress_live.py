@@ -23,7 +23,7 @@ ENDINGS = {"done": Text("✓", "green"), "failed": Text("✗", "red")}
 
 
 @dataclass
-class Seat:
+class SeatRow:
     spinner: Spinner
     latest: Progress | None = None
     since: float = 0.0
@@ -48,26 +48,26 @@ class Seat:
 
 
 @dataclass
-class Run:
+class RunView:
     started: Started
-    seats: dict[str, Seat] = field(default_factory=dict)
+    seats: dict[str, SeatRow] = field(default_factory=dict)
     findings: list[tuple[str, Finding]] = field(default_factory=list)
 
     @property
     def busy(self) -> bool:
         return any(seat.state not in ENDINGS for seat in list(self.seats.values()))
 
-    def seat(self, name: str) -> Seat:
-        return self.seats.setdefault(one_line(name), Seat(Spinner("dots", style=self.started.color or "cyan")))
+    def seat(self, name: str) -> SeatRow:
+        return self.seats.setdefault(one_line(name), SeatRow(Spinner("dots", style=self.started.color or "cyan")))
 
     def update(self, event: Progress) -> None:
         seat = self.seat(event.report.name if event.role == "member" else f"merge: {event.report.name}")
         seat.latest, seat.since = event, seat.since or time.monotonic()
 
     def lines(self) -> Iterator[RenderableType]:
-        parts = words.count(self.started.parts, "part") if self.started.parts > 1 else ""
+        slices = words.count(self.started.parts, "slice") if self.started.parts > 1 else ""
         agent = Text(one_line(self.started.agent) or "Merge", f"bold {self.started.color or 'cyan'}")
-        yield Text.assemble(agent, (f"  {words.joined([f'run {self.started.run_id}', parts])}", "dim"))
+        yield Text.assemble(agent, (f"  {words.joined([f'run {self.started.run_id}', slices])}", "dim"))
         table = _grid(Column(), Column(max_width=32), Column(width=7), Column(justify="right", min_width=6))
         for name, seat in list(self.seats.items()):
             table.add_row(*seat.cells(name))
@@ -86,10 +86,10 @@ class Run:
 
 
 class LiveArea:
-    """A listener. The area is up only while a seat is busy, so questions can be asked before and between runs."""
+    """Draws events while a model is busy, and then clears itself, so that the user can be asked questions."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, RunView] = {}
         self._console = Console(stderr=True)
         self._live: Live | None = None
 
@@ -98,14 +98,14 @@ class LiveArea:
             case Notice():
                 self._console.print(Text(plain(event.text)), soft_wrap=True)
             case Started():
-                run = self._runs[event.run_id] = Run(event)
+                run = self._runs[event.run_id] = RunView(event)
                 for name in event.members:
                     run.seat(name)
             case Progress() if event.run_id in self._runs:
                 self._runs[event.run_id].update(event)
             case Answered() if event.run_id in self._runs:
                 for found in event.answer.findings:
-                    insort(self._runs[event.run_id].findings, (event.answer.member, found), key=_gravity)
+                    insort(self._runs[event.run_id].findings, (event.answer.member, found), key=_severity_rank)
         if not any(run.busy for run in self._runs.values()):
             self.close()
         elif not self._live:
@@ -124,7 +124,7 @@ class LiveArea:
             self._live = None
 
 
-def _gravity(entry: tuple[str, Finding]) -> int:
+def _severity_rank(entry: tuple[str, Finding]) -> int:
     return SEVERITIES.index(entry[1].severity)
 
 

@@ -22,34 +22,20 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 @click.option("--plan", metavar="RUN|FILE", help="Also check the change against this plan.")
 @fail_on_option
 @run_options
-def command(
-    paths: tuple[str, ...],
-    uncommitted: bool,
-    staged: bool,
-    base: str | None,
-    commit: str | None,
-    diff: Path | None,
-    pr: str | None,
-    post: bool,
-    focus: str,
-    plan: str | None,
-    **options: Any,
-) -> None:
+def command(paths: tuple[str, ...], focus: str, plan: str | None, pr: str | None, post: bool, **options: Any) -> None:
     """Review a change with several models, and merge their findings.
 
     By default: all your work since the default branch, committed or not. PATHS narrow the change;
     paths without a change are reviewed whole.
     """
-    from ensemble.agents.agent import REVIEWER
-    from ensemble.cli.performing import Invocation
-    from ensemble.request import Request, target_of
-    from ensemble.runs.plans import planned_steps
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
 
+    change = {name: options.pop(name) for name in ("uncommitted", "staged", "base", "commit", "diff")}
     call = Invocation(options)
-    diff = Path("-") if "-" in paths else diff
-    data = read_input(diff, limits.DIFF_BYTES) if diff else None
+    if diff := Path("-") if "-" in paths else change["diff"]:
+        change["diff"] = read_input(diff, limits.DIFF_BYTES)
     named = [path for path in paths if path != "-"]
-    target = target_of(named, uncommitted=uncommitted, staged=staged, base=base, commit=commit, diff=data)
-    target = target.without(plan, call.output.file)
-    steps = planned_steps(plan) if plan else []
-    call.perform(Request.of(call.options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pr, post=post))
+    report = call.output.file
+    request = api.review_request(named, change, call.options, focus=focus, plan=plan, pr=pr, post=post, report=report)
+    call.perform(request)

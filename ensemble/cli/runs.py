@@ -1,31 +1,29 @@
 """`ensemble runs`: the group, and the commands that read the store."""
 
-import json
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime
 from typing import Any
 
 import click
 
-from ensemble.cli import dismiss, runs_again, runs_control
-from ensemble.cli.columns import listing_format
-from ensemble.cli.options import output_options, run_argument
-from ensemble.cli.output import Output
-from ensemble.cli.runs_display import as_data, log_line, status_lines, table
+from ensemble.cli import dismiss
+from ensemble.cli.options import listing_format, output_options, run_argument
+from ensemble.cli.output import Output, aligned, echo_json
+from ensemble.cli.runs_control import clear, merge, resume, stop, wait
+from ensemble.reports import render_answers
+from ensemble.reports.text import one_line
+from ensemble.store.run import Run
 from ensemble.store.store import POLL_SECONDS, Store
 
 _SCREENFUL = 25
+_OUTCOME_CHARS = 24
 _LAST_LOG_LINES = 8
 
 
-@click.group(
-    commands=[
-        *(runs_again.merge, runs_again.resume),
-        *(runs_control.wait, runs_control.stop, runs_control.clear),
-        dismiss.command,
-    ]
-)
+@click.group(commands=[merge, resume, wait, stop, clear, dismiss.command])
 def command() -> None:
     """Show, merge again, resume or stop stored runs.
 
@@ -42,9 +40,9 @@ def list_runs(limit: int | None, form: str) -> None:
     with closing(Store()) as store:
         found = store.runs(limit + 1 if limit else -1)
     if form == "json":
-        _print([json.dumps([as_data(run) for run in found[:limit]], indent=2)])
+        echo_json([_as_data(run) for run in found[:limit]])
     elif found:
-        _print(table(found[:limit]))
+        click.echo("\n".join(_table(found[:limit])))
     else:
         click.echo("No run is stored yet.", err=True)
     if limit and len(found) > limit:
@@ -58,8 +56,6 @@ def list_runs(limit: int | None, form: str) -> None:
 @output_options
 def show(run: str, member: str | None, answers: bool, **options: Any) -> None:
     """Print a run's result, in any format."""
-    from ensemble.reports import render_answers
-
     output = Output.take(options)
     with closing(Store()) as store:
         result = store.load(store.find(run))
@@ -78,9 +74,9 @@ def status(run: str, form: str) -> None:
         found = store.find(run)
         children, log = store.children(found.id), store.logs(found.id)[-_LAST_LOG_LINES:]
     if form == "json":
-        _print([json.dumps(as_data(found) | {"runs": [as_data(child) for child in children]}, indent=2)])
+        echo_json(_as_data(found) | {"runs": [_as_data(child) for child in children]})
     else:
-        _print(status_lines(found, children, log))
+        click.echo("\n".join(_status_lines(found, children, log)))
 
 
 @command.command()
@@ -94,12 +90,52 @@ def logs(run: str, follow: bool) -> None:
             # The state is read first, so that no line is written between the last look and the end.
             running = store.find(run_id).state == "running"
             entries = store.logs(run_id, skip=shown)
-            _print([log_line(*entry) for entry in entries])
+            click.echo("".join(f"{_log_line(*entry)}\n" for entry in entries), nl=False)
             shown += len(entries)
             if not (follow and running):
                 return
             time.sleep(POLL_SECONDS)
 
 
-def _print(lines: list[str]) -> None:
-    click.echo("".join(f"{line}\n" for line in lines), nl=False)
+def _as_data(run: Run) -> dict[str, object]:
+    times = {"created": run.created, "ended": run.ended}
+    written = {name: at and _local(at).isoformat(timespec="seconds") for name, at in times.items()}
+    return run._asdict() | written | {"seconds": run.seconds}
+
+
+def _table(runs: Sequence[Run]) -> list[str]:
+    rows = [
+        [run.id, f"{_local(run.created):%Y-%m-%d %H:%M}", run.agent, run.state, _brief(run.outcome), run.title]
+        for run in runs
+    ]
+    return aligned([["RUN", "STARTED", "AGENT", "STATE", "OUTCOME", "TASK"], *rows])
+
+
+def _status_lines(run: Run, children: Sequence[Run], log: Sequence[tuple[float, str]]) -> list[str]:
+    fields = {
+        "Agent": run.agent,
+        "Task": run.title,
+        "Project": run.folder,
+        "Group": run.parent,
+        "Started": f"{_local(run.created):%Y-%m-%d %H:%M:%S}",
+        "Time": run.seconds and f"{run.seconds:.1f} s",
+    }
+    lines = [one_line(f"Run {run.id}: {run.state}{f' ({run.outcome})' if run.outcome else ''}")]
+    lines += aligned([[name, value] for name, value in fields.items() if value])
+    if children:
+        lines += ["", *_table(children)]
+    if log:
+        lines += ["", *(_log_line(*entry) for entry in log)]
+    return lines
+
+
+def _log_line(at: float, text: str) -> str:
+    return f"{_local(at):%H:%M:%S}  {one_line(text)}"
+
+
+def _local(at: float) -> datetime:
+    return datetime.fromtimestamp(at).astimezone()
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= _OUTCOME_CHARS else f"{text[: _OUTCOME_CHARS - 1]}…"

@@ -1,6 +1,7 @@
-"""`ensemble runs wait`, `stop` and `clear`"""
+"""The commands that act on a run: `ensemble runs wait`, `stop`, `clear`, `merge` and `resume`."""
 
 import math
+import re
 import sys
 import time
 from contextlib import closing
@@ -9,7 +10,16 @@ from typing import Any, NoReturn
 import click
 
 from ensemble.cli import EXIT_INCOMPLETE, EXIT_INTERRUPTED
-from ensemble.cli.options import output_options, run_argument
+from ensemble.cli.options import (
+    fail_on_option,
+    if_declined,
+    limit_options,
+    model_options,
+    output_options,
+    pick_option,
+    run_argument,
+    yes_option,
+)
 from ensemble.cli.output import Output
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
@@ -17,6 +27,7 @@ from ensemble.store.run import Run
 from ensemble.store.store import POLL_SECONDS, Store
 
 _STOP_SECONDS = 30
+_CHOICE = re.compile(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*")
 
 
 @click.command()
@@ -56,22 +67,23 @@ def stop(run: str) -> None:
 @click.argument("names", nargs=-1, metavar="[RUN]...")
 @click.option("--cache", is_flag=True, help="Remove the cached answers instead, which are then paid for again.")
 @click.option("--all", "everything", is_flag=True, help="Remove every ended run and the cache.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 def clear(names: tuple[str, ...], cache: bool, everything: bool, yes: bool) -> None:
     """Remove the runs that are named, or all that have ended."""
     if names and (cache or everything):
         raise UsageError("Runs share the cache, so --cache and --all take no RUN. Pass one or the other.")
     with closing(Store()) as store:
         if names:
-            doomed = _named_and_their_children(store, names)
+            removing = _named_and_their_children(store, names)
         else:
-            doomed = {run.id for run in store.runs() if run.state != "running" and (everything or not cache)}
+            removing = {run.id for run in store.runs() if run.state != "running" and (everything or not cache)}
         answers = store.count_answers() if cache or everything else 0
-        counts = {"run": len(doomed), "cached answer": answers}
+        counts = {"run": len(removing), "cached answer": answers}
         what = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
         if what and not (names or yes):
-            _confirm(f"Remove {what}?")
-        store.delete(doomed, answers=bool(answers))
+            with if_declined("Nothing was removed. Pass --yes to remove without being asked."):
+                click.confirm(f"Remove {what}?", abort=True, err=True)
+        store.delete(removing, answers=bool(answers))
     click.echo(f"Removed {what}." if what else "There is nothing to remove.")
 
 
@@ -82,17 +94,8 @@ def _named_and_their_children(store: Store, names: tuple[str, ...]) -> set[str]:
     return {run.id for run in runs}
 
 
-def _confirm(question: str) -> None:
-    try:
-        agreed = click.confirm(question, err=True)
-    except click.Abort:
-        agreed = False
-    if not agreed:
-        raise UsageError("Nothing was removed. Pass --yes to remove without being asked.")
-
-
 def _once_ended(store: Store, run: Run, seconds: float) -> Run:
-    """The run as it has ended, or as it is when the time is up."""
+    """Wait until the run ends or the time is up, and return it as it is then."""
     deadline = time.monotonic() + seconds
     try:
         while run.state == "running" and time.monotonic() < deadline:
@@ -106,3 +109,38 @@ def _once_ended(store: Store, run: Run, seconds: float) -> Run:
 def _leave(message: str, code: int) -> NoReturn:
     click.echo(one_line(message), err=True)
     sys.exit(code)
+
+
+@click.command()
+@run_argument
+@pick_option
+@click.option("--choose", multiple=True, metavar="DECISION=OPTION", help="Overrule a plan's decision: 1=2. Repeat it.")
+@fail_on_option
+@model_options
+@output_options
+def merge(run: str, pick: str | None, choose: tuple[str, ...], **options: Any) -> None:
+    """Merge a run's answers anew, without asking its members again."""
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
+
+    call, choices = Invocation(options), dict(map(_choice, choose))
+    sys.exit(call.run(lambda options: api.run_merge_again(run, options, call.output.format, pick=pick, choose=choices)))
+
+
+@click.command()
+@run_argument
+@limit_options
+@output_options
+def resume(run: str, **options: Any) -> None:
+    """Do a run again, paying only for the answers that are missing."""
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
+
+    call = Invocation(options)
+    sys.exit(call.run(lambda options: api.resume(run, options, call.output.format)))
+
+
+def _choice(text: str) -> tuple[int, int]:
+    if not (numbers := _CHOICE.fullmatch(text)):
+        raise UsageError(f"--choose takes two numbers, not '{text}'. --choose 1=2 takes option 2 of decision 1.")
+    return int(numbers[1]), int(numbers[2])

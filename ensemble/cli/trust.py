@@ -7,6 +7,7 @@ import click
 
 from ensemble.agents.registry import load_agents
 from ensemble.agents.status import needing_trust
+from ensemble.cli.options import yes_option
 from ensemble.common.files import decode
 from ensemble.common.project import Project
 from ensemble.config import PROJECT_CONFIG, load_settings
@@ -16,7 +17,7 @@ from ensemble.reports.text import one_line, plain
 @click.command("trust")
 @click.option("--show", is_flag=True, help="Only show what the project asks for.")
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 def command(show: bool, revoke: bool, yes: bool) -> None:
     """Let this project's files set endpoints, commands, hooks and limits, until they change."""
     project = Project.at(Path.cwd())

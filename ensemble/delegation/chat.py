@@ -25,7 +25,7 @@ class Chat:
         history = self._messages()
         stages = [
             [
-                each.model_copy(update={"history": history}) if fork or _is_host(each, request) else each
+                each.model_copy(update={"history": history}) if fork or _is_unnamed(each, request) else each
                 for each in stage
             ]
             for stage in address(request)
@@ -42,7 +42,7 @@ class Chat:
         ]
 
     def _remember(self, request: Request, result: Result) -> None:
-        """Other agents' words are kept fenced, so that they never pass for the main agent's own."""
+        """Add a turn to the history. Other agents' words are fenced, so they never pass for the main agent's."""
         prompts = Prompts(Project.at(request.cwd))
         own = result.agent == MAIN.name and len(result.all_runs) == 1
         room = limits.HISTORY_CHARS // 4
@@ -54,6 +54,6 @@ class Chat:
             del self.turns[0]
 
 
-def _is_host(addressed: Request, typed: Request) -> bool:
-    """Whether nobody was named: the main agent answers then, or General as a panel."""
+def _is_unnamed(addressed: Request, typed: Request) -> bool:
+    """Whether the user named no agent, so that the main agent answers, or General as a panel."""
     return addressed.agent == MAIN.handle or addressed.task == typed.task

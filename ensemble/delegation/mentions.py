@@ -1,4 +1,4 @@
-"""Which agents a text is for, and in which order."""
+"""Reads which agents a text calls, and in which order."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -14,23 +14,25 @@ from ensemble.request import Request
 _LINK = re.compile(
     r"(`{1,9}).*?\1|(?:,?\s?(?:-{1,2}>|=>|→)|[,;]?\s(?:and )?then\b)\s*(?=@(\S{1,60}))", re.DOTALL | re.I
 )
-"""Code in backticks, to be passed over, or what joins two stages."""
+"""Matches the arrow or "then" between two stages, and code in backticks so that it can be skipped."""
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
 
 
 @dataclass(frozen=True)
-class _Stage:
+class _ParsedStage:
     mentions: list[Mention]
     task: str
     notes: list[str] = field(default_factory=list)
 
 
 def address(request: Request) -> list[list[Request]]:
-    """The stages in order; the requests of one stage run in parallel. With `request.agent`, the task is not parsed."""
+    """Split a request into stages that run in order, each with a request for every agent that it names."""
     if not request.agent and "@" not in request.task:
         return [[_unnamed(request)]]
     registry = _registry(request)
-    stages = [_Stage([registry.mention(request.agent)], request.task)] if request.agent else _read(request, registry)
+    stages = (
+        [_ParsedStage([registry.mention(request.agent)], request.task)] if request.agent else _read(request, registry)
+    )
     if sum(len(stage.mentions) or 1 for stage in stages) > limits.AGENTS_PER_CALL:
         raise UsageError(f"One call takes at most {limits.AGENTS_PER_CALL} agents. Split it into several.")
     return [_requests(stage, request) for stage in stages]
@@ -45,10 +47,10 @@ def _registry(request: Request) -> Registry:
     return load_agents(project, settings)
 
 
-def _read(request: Request, registry: Registry) -> list[_Stage]:
-    """Only the first paragraph can call agents: what follows is often pasted or piped, and not the user's own words."""
+def _read(request: Request, registry: Registry) -> list[_ParsedStage]:
+    """Read the stages from the first paragraph alone, as what follows is often pasted or piped text."""
     opening, *material = _BLANK_LINE.split(request.task, maxsplit=1)
-    stages = [_Stage(*registry.split_mentions(text), notes) for text, notes in _split_chain(opening, registry)]
+    stages = [_ParsedStage(*registry.split_mentions(text), notes) for text, notes in _split_chain(opening, registry)]
     task = next((stage.task for stage in stages if stage.task), "")
     filled = []
     for stage in stages:
@@ -70,7 +72,7 @@ def _split_chain(text: str, registry: Registry) -> list[tuple[str, list[str]]]:
     return [piece for piece in pieces if piece[0].strip()] + [(text[start:], notes)]
 
 
-def _requests(stage: _Stage, request: Request) -> list[Request]:
+def _requests(stage: _ParsedStage, request: Request) -> list[Request]:
     request = request.model_copy(update={"task": stage.task}).noting(*stage.notes)
     named = {mention.agent.handle: mention for mention in stage.mentions}
     return [
@@ -79,7 +81,7 @@ def _requests(stage: _Stage, request: Request) -> list[Request]:
 
 
 def _unnamed(request: Request) -> Request:
-    """Several main agents would each delegate the same work, so a panel answers by itself."""
+    """Give the task to the main agent, or with several models to General, as each would delegate the same work."""
     if "panel" in request.flags or len(request.flags.get("models", ())) > 1:
         note = "With several models and no @Name, General answers as an ensemble, and nothing is delegated."
         return request.model_copy(update={"agent": "General"}).noting(note)

@@ -14,8 +14,8 @@ from ensemble.common.templates import Prompts
 from ensemble.errors import EnsembleError, StoppedError
 from ensemble.mcp import stored
 from ensemble.mcp.pages import clipped, page_of
-from ensemble.mcp.tools import Fetch, Start, Stop
-from ensemble.mcp.worker import Job, Worker
+from ensemble.mcp.tools import FetchArguments, StartArguments, StopArguments
+from ensemble.mcp.worker import ServerRun, Worker
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.text import one_line, plain
 from ensemble.results import Result
@@ -27,7 +27,7 @@ _LINE_BYTES = 300
 
 
 @dataclass
-class Call:
+class ToolCallHandler:
     worker: Worker
     folder: Path
     prompts: Prompts
@@ -39,11 +39,11 @@ class Call:
     _reported: int = 0
     _reported_at: float = 0
 
-    async def answer(self, arguments: Start | Fetch | Stop) -> CallToolResult:
-        if not isinstance(arguments, Fetch | Stop):
+    async def answer(self, arguments: StartArguments | FetchArguments | StopArguments) -> CallToolResult:
+        if not isinstance(arguments, FetchArguments | StopArguments):
             return await self._follow_own(self.worker.start(arguments, self.folder), page=1)
         run_id = await self._identify(arguments.run.strip().lower())
-        if isinstance(arguments, Stop):
+        if isinstance(arguments, StopArguments):
             return await self._stop(run_id)
         self.deadline = self.deadline if arguments.wait else 0
         if job := self.worker.jobs.get(run_id):
@@ -51,12 +51,12 @@ class Call:
         return await self._follow_stored(run_id, arguments.page)
 
     async def _identify(self, name: str) -> str:
-        """A run that is still being set up is not in the store yet."""
+        """Find the id of the named run. One that is still being set up is not in the store yet."""
         own = [job for job in self.worker.jobs.values() if job.folder == self.folder]
         named = [job for job in own if job.id == name or (name == "last" and not job.outcome.done())]
         return named[-1].id if named else (await asyncio.to_thread(stored.find, name, self.folder)).id
 
-    async def _follow_own(self, job: Job, page: int) -> CallToolResult:
+    async def _follow_own(self, job: ServerRun, page: int) -> CallToolResult:
         try:
             ended = await self._wait(job.id)
         except asyncio.CancelledError:
@@ -88,7 +88,7 @@ class Call:
         return self._say("stopped" if await self._wait(run_id) else "running", run_id)
 
     async def _wait(self, run_id: str) -> bool:
-        """Whether the run ended in time. Meanwhile, its log goes to the client as progress."""
+        """Send the run's log as progress until it ends or time is up. Returns whether it ended."""
         job = self.worker.jobs.get(run_id)
         woken, loop = asyncio.Event(), asyncio.get_running_loop()
         if job:
@@ -131,5 +131,5 @@ def error_reply(error: Exception, prompts: Prompts) -> CallToolResult:
 
 
 def _reply(text: str, failed: bool) -> CallToolResult:
-    """No structured content: some clients show the model that in place of the text."""
+    """A reply in text alone, as some clients show the model structured content in place of the text."""
     return CallToolResult(content=[TextContent(text=text)], is_error=failed)

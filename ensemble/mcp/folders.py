@@ -1,4 +1,4 @@
-"""Which folder is the project. Clients start a server in the project, in the home folder or in their own."""
+"""Finds the project's folder. Clients start a server in the project, in the home folder or in their own."""
 
 import asyncio
 import os
@@ -18,14 +18,14 @@ _ROOTS_SECONDS = 2
 
 
 class Folders:
-    """--project, then the client's roots, then the folder that Claude Code names, then the working directory."""
+    """Takes --project, else the client's roots, else the folder that Claude Code names, else the working folder."""
 
     def __init__(self, given: Path | None) -> None:
         self._given = given
         self._roots: list[Path] = []
 
     async def refresh(self, session: ServerSession, answers: InputResponses | None) -> InputRequiredResult | None:
-        """Learn the client's roots. From protocol 2026-07-28 on, that takes a question in place of a result."""
+        """Learn the client's roots. From protocol 2026-07-28 on, this returns a question to send to the client."""
         if self._given or not (session.client_capabilities and session.client_capabilities.roots):
             return None
         answer = (answers or {}).get("roots")

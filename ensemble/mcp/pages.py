@@ -29,13 +29,13 @@ def page_of(result: Result, page: int, prompts: Prompts) -> str:
 
 
 def clipped(text: str, size: int) -> str:
-    """At most `size` bytes."""
+    """Cut the text to at most `size` bytes."""
     data = text.encode(errors="replace")
     return text if len(data) <= size else data[: size - 3].decode(errors="ignore") + "…"
 
 
 def _split(text: str) -> Iterator[str]:
-    """Before a heading where one is near, else after a line."""
+    """Split the text into pages: before a heading where one is near, else after a line."""
     data, start = text.encode(), 0
     while len(data) - start > _BODY:
         window = data[start : start + _BODY].decode(errors="ignore")
@@ -47,7 +47,7 @@ def _split(text: str) -> Iterator[str]:
 
 
 def _overview(result: Result, reviews: list[ReviewResult], prompts: Prompts) -> str:
-    """The report goes by standing, so its first page could hold only nits while a blocking finding comes later."""
+    """A first page with the blocking findings on top, as the report itself may hold them on a later page."""
     ranked = [(not found.blocks(review.fail_on), found) for review in reviews for found in review.findings]
     ranked.sort(key=lambda each: (each[0], *_rank(each[1])))
     verdicts = "\n\n".join(filter(None, (line for review in reviews for line in _verdict(review))))

@@ -14,19 +14,24 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
+from ensemble.agents.registry import Registry, load_agents
+from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
+from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
-from ensemble.mcp import agents
-from ensemble.mcp.calls import Call, error_reply
+from ensemble.mcp.calls import ToolCallHandler, error_reply
 from ensemble.mcp.folders import Folders
 from ensemble.mcp.tools import definitions, read_call
 from ensemble.mcp.worker import Worker
+from ensemble.reports.text import one_line
 
 if TYPE_CHECKING:
     from ensemble.request import Options
 
 
 class Handlers:
+    """Answers the client's requests. Each agent is offered as an MCP prompt."""
+
     def __init__(self, worker: Worker, project: Path | None, wait: float) -> None:
         self._worker, self._folders, self._wait = worker, Folders(project), wait
         self.prompts = Prompts()  # without the project's overrides: it has no say in what the client is told
@@ -42,25 +47,46 @@ class Handlers:
             arguments = read_call(params.name, params.arguments or {})
             if question := await self._folders.refresh(context.session, params.input_responses):
                 return question
-            call = Call(self._worker, self._folders.project(), self.prompts, context.session.report_progress, deadline)
+            call = ToolCallHandler(
+                self._worker, self._folders.project(), self.prompts, context.session.report_progress, deadline
+            )
             return await call.answer(arguments)
         except Exception as error:  # as a tool's error, it reaches the model, which can act on it
             return error_reply(error, self.prompts)
 
     async def list_prompts(self, context: ServerRequestContext, params: object) -> types.ListPromptsResult:
         await self._folders.refresh(context.session, None)  # a listing cannot ask back, so the last roots stand
-        return types.ListPromptsResult(prompts=await asyncio.to_thread(agents.list_prompts, self._folders.current))
+        registry = await asyncio.to_thread(_registry, self._folders.current)
+        task = [types.PromptArgument(name="task", required=False)]
+        prompts = [
+            types.Prompt(name=each.slug, title=one_line(each.name), description=one_line(each.summary), arguments=task)
+            for each in registry.available
+        ]
+        return types.ListPromptsResult(prompts=prompts)
 
     async def get_prompt(
         self, context: ServerRequestContext, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult | types.InputRequiredResult:
         if question := await self._folders.refresh(context.session, params.input_responses):
             return question
-        task = (params.arguments or {}).get("task", "")
+        registry = await asyncio.to_thread(_registry, self._folders.current)
         try:
-            return await asyncio.to_thread(agents.get_prompt, params.name, task, self._folders.current, self.prompts)
+            agent = registry.entry(params.name, guess=False).callable()
         except UsageError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from error
+        tool, task = agent.output if agent.core else "ask", (params.arguments or {}).get("task", "").strip()
+        text = self.prompts.render("mcp/agent", tool=tool, agent=agent.handle, task=task)
+        message = types.PromptMessage(role="user", content=types.TextContent(text=text))
+        return types.GetPromptResult(description=one_line(agent.summary), messages=[message])
+
+
+def _registry(folder: Path) -> Registry:
+    project = Project.at(folder)
+    try:
+        settings = load_settings(project)
+    except UsageError:  # a client may drop a server whose listing fails; a tool call reports this instead
+        settings = Settings()
+    return load_agents(project, settings)
 
 
 async def serve(project: Path | None, wait: float, options: "Options") -> NoReturn:

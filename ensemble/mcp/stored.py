@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.results import Result
+from ensemble.results import PlanResult, Result
 from ensemble.store.run import Run
 from ensemble.store.store import Store
 
@@ -23,12 +23,18 @@ def result_of(run: Run) -> Result | None:
         return store.load(run) if run.state != "running" and store.has_result(run) else None
 
 
+def plan(name: str, folder: Path) -> PlanResult:
+    if not isinstance(result := result_of(find(name, folder)), PlanResult):
+        raise UsageError(f"Run {name} holds no plan. Pass the id that the `plan` tool gave.")
+    return result
+
+
 def request_stop(run_id: str) -> None:
     with closing(Store()) as store:
         store.request_stop(run_id)
 
 
 def log(run_id: str, skip: int) -> list[str]:
-    """A store that cannot be used costs only the progress lines."""
+    """The run's log lines after the first `skip`, or none if the store cannot be read."""
     with closing(Store(warn=lambda problem: None)) as store:
         return [line for _, line in store.logs(run_id, skip)]

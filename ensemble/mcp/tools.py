@@ -10,15 +10,15 @@ from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError, did_you_mean
 
 
-class Task(Document):
+class RunArguments(Document):
     strategy: Literal["judge", "synthesis", "vote", "council", "pick"] | None = None
 
 
-class Plan(Task):
+class PlanArguments(RunArguments):
     task: str
 
 
-class Review(Task):
+class ReviewArguments(RunArguments):
     paths: list[str] = []
     uncommitted: bool = False
     staged: bool = False
@@ -31,32 +31,32 @@ class Review(Task):
     plan: str = ""
 
 
-class Ask(Task):
+class AskArguments(RunArguments):
     task: str
     agent: str = ""
 
 
-class Fetch(Document):
+class FetchArguments(Document):
     run: str = "last"
     page: int = Field(1, ge=1)
     wait: bool = True
 
 
-class Stop(Document):
+class StopArguments(Document):
     run: str
 
 
-Start = Plan | Review | Ask
-_TOOLS: dict[str, type[Start | Fetch | Stop]] = {
-    "plan": Plan,
-    "review": Review,
-    "ask": Ask,
-    "fetch": Fetch,
-    "stop": Stop,
+StartArguments = PlanArguments | ReviewArguments | AskArguments
+_TOOLS: dict[str, type[StartArguments | FetchArguments | StopArguments]] = {
+    "plan": PlanArguments,
+    "review": ReviewArguments,
+    "ask": AskArguments,
+    "fetch": FetchArguments,
+    "stop": StopArguments,
 }
 
 
-def read_call(name: str, arguments: dict[str, Any]) -> Start | Fetch | Stop:
+def read_call(name: str, arguments: dict[str, Any]) -> StartArguments | FetchArguments | StopArguments:
     if name not in _TOOLS:
         raise UsageError(f"There is no tool '{name}'. {did_you_mean(name, _TOOLS)}")
     return validate(_TOOLS[name], arguments, f"The arguments of `{name}`")
@@ -69,7 +69,9 @@ def definitions(prompts: Prompts) -> list[Tool]:
             description=prompts.render("mcp/tools", say=name),
             input_schema=_schema(name, prompts),
             annotations=ToolAnnotations(
-                read_only_hint=tool is not Stop, destructive_hint=False, open_world_hint=issubclass(tool, Task)
+                read_only_hint=tool is not StopArguments,
+                destructive_hint=False,
+                open_world_hint=issubclass(tool, RunArguments),
             ),
         )
         for name, tool in _TOOLS.items()
@@ -77,7 +79,7 @@ def definitions(prompts: Prompts) -> list[Tool]:
 
 
 def _schema(name: str, prompts: Prompts) -> dict[str, Any]:
-    """Without titles, defaults and unions: they cost tokens, and some providers refuse them."""
+    """A tool's JSON schema without titles, defaults and unions, which cost tokens and which some providers refuse."""
     schema = _TOOLS[name].model_json_schema()
     properties = {}
     for argument, field in schema["properties"].items():

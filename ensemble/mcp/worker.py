@@ -1,29 +1,30 @@
-"""Each run has a thread and an event loop, so that its git and parsing hold up neither the protocol nor other runs."""
+"""Starts each run in its own thread, so that it holds up neither the protocol nor other runs."""
 
 import asyncio
 import threading
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensemble import limits
 from ensemble.errors import StoppedError, UsageError
-from ensemble.mcp.tools import Start
+from ensemble.mcp import stored
+from ensemble.mcp.tools import AskArguments, PlanArguments, StartArguments
 from ensemble.results import Result
-from ensemble.runs.stopping import stopping_when
 from ensemble.store.store import new_run_id
 
 if TYPE_CHECKING:
-    from ensemble.request import Options
+    from ensemble.request import Options, Request
 
 _HANDSHAKE_SECONDS = 0.3
 _CLOSING_SECONDS = 5
 
 
 @dataclass
-class Job:
+class ServerRun:
     folder: Path
     id: str = field(default_factory=new_run_id)
     outcome: Future[Result] = field(default_factory=Future)
@@ -33,17 +34,17 @@ class Job:
 
 class Worker:
     def __init__(self, options: "Options") -> None:
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, ServerRun] = {}
         """Oldest first. A job stays until a client has been told how it ended."""
         self._options = options
         self._warming = threading.Timer(_HANDSHAKE_SECONDS, _warm_up)
         self._warming.start()
 
-    def start(self, call: Start, folder: Path) -> Job:
+    def start(self, call: StartArguments, folder: Path) -> ServerRun:
         running = [job.id for job in self.jobs.values() if not job.outcome.done()]
         if len(running) >= limits.MCP_RUNS_AT_ONCE:
             raise UsageError(f"{len(running)} runs are going already. Fetch or stop one: {', '.join(running)}.")
-        job = Job(folder)
+        job = ServerRun(folder)
         self.jobs[job.id] = job
         threading.Thread(target=asyncio.run, args=[self._perform(job, call)]).start()
         return job
@@ -53,21 +54,42 @@ class Worker:
             job.stopping = True
         wait([job.outcome for job in self.jobs.values()], _CLOSING_SECONDS)
 
-    async def _perform(self, job: Job, call: Start) -> None:
+    async def _perform(self, job: ServerRun, call: StartArguments) -> None:
         self._warming.join()  # threads that import the same packages can see them half made
         try:
-            from ensemble.mcp import work
+            from ensemble import api
 
-            async with stopping_when(lambda: job.stopping, StoppedError("It was stopped.")):
-                result = await work.perform(call, job.folder, self._options, job.id)
+            async with api.stopping_when(lambda: job.stopping, StoppedError("It was stopped.")):
+                result = await api.run(_request(call, job.folder, self._options), self._options, run_id=job.id)
         except BaseException as error:
             job.outcome.set_exception(error)
         else:
             job.outcome.set_result(result)
 
 
+def _request(call: StartArguments, folder: Path, given: "Options") -> "Request":
+    """Turn a tool's arguments into a request. `given` holds the options that the user started the server with."""
+    from ensemble import api
+
+    options: Options = {**given, "cwd": folder, "strategy": call.strategy or given.get("strategy")}
+    if isinstance(call, PlanArguments):
+        request = api.plan_request(call.task, options)
+    elif isinstance(call, AskArguments):
+        request = api.ask_request(call.task, options, agent=call.agent)
+    else:
+        # Models fill arguments that they do not mean with an empty value.
+        change = {name: value or None for name, value in call.model_dump(include={"base", "commit", "diff"}).items()}
+        change |= {"uncommitted": call.uncommitted, "staged": call.staged}
+        paths, plan = list(filter(None, call.paths)), stored.plan(call.plan, folder) if call.plan else None
+        request = api.review_request(paths, change, options, focus=call.focus, plan=plan, pr=call.pr or None)
+    for each in chain([request], *request.stages):
+        each.narrow = False  # as if the command had been typed in that folder
+    return request
+
+
 def _warm_up() -> None:
-    import_module("ensemble.mcp.work")
+    """Import the engine after the handshake, which must be quick, and before the first call."""
+    import_module("ensemble.api")
     from ensemble.models.gateway import preload
 
     preload()

@@ -1,7 +1,9 @@
-"""What `ensemble doctor` looks at without calling a model."""
+"""The checks of `ensemble doctor`."""
 
+import asyncio
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,34 +14,39 @@ from ensemble.agents.members import members_for
 from ensemble.agents.registry import Registry, load_agents
 from ensemble.agents.status import needing_trust
 from ensemble.common.project import Project, user_folder
+from ensemble.common.templates import Prompts
 from ensemble.config import PROJECT_CONFIG, Settings, load_settings
-from ensemble.errors import UsageError
+from ensemble.errors import ModelError, UsageError
+from ensemble.members.dispatch import together
 from ensemble.merging.strategies import find_strategy
-from ensemble.models.calls import Model
+from ensemble.models.calls import Call, Model
+from ensemble.models.gateway import Gateway
 from ensemble.models.panels import choose_main
 from ensemble.onboarding.variables import keys_set
 from ensemble.repo.git.command import MINIMUM_VERSION, Git, repository_at
+from ensemble.reports.spending import duration, money
+from ensemble.results import Usage
 from ensemble.runs.prepare import choose_arbiter
 from ensemble.store.store import Store
 
-State = Literal["ok", "warning", "failed"]
-Remark = tuple[State, str]
+CheckState = Literal["ok", "warning", "failed"]
+Remark = tuple[CheckState, str]
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    state: State
+    state: CheckState
     detail: str
     """For anything but "ok", the cause and the fix."""
 
 
-class Examination:
+class Doctor:
     def __init__(self, project: Project, flags: dict[str, object]) -> None:
         self._project, self._flags = project, flags
         self.settings = Settings()
         self.models: list[Model] = []
-        """All that a review or a plan would call, once `checks` has run."""
+        """The models that a review or a plan would call, once `checks` has run."""
 
     def checks(self) -> list[Check]:
         found = [*_check("git", self._git), *_check("store", self._store), *_check("settings", self._settings)]
@@ -120,3 +127,33 @@ def _check(name: str, look: Callable[[], Iterator[Remark]]) -> list[Check]:
 
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:2]]
+
+
+async def probe(models: list[Model], timeout: float, budget: float | None) -> list[Check]:
+    """Make one short call to each model, through the same gateway as a real run."""
+    prompts = Prompts()
+    call = Call([{"role": "user", "content": prompts.render("init/probe")}])
+    distinct = {model.name: model for model in models}
+    gateway = Gateway(prompts, budget)
+    return await together(_probe(gateway, model, call, timeout) for model in distinct.values())
+
+
+async def _probe(gateway: Gateway, model: Model, call: Call, timeout: float) -> Check:
+    usage = Usage()
+    try:
+        await gateway.prepare(model)
+        began = time.monotonic()
+        async with asyncio.timeout(timeout):
+            await gateway.complete(model, call, usage, _fail_on_rate_limit)
+    except ModelError as error:
+        return Check(model.name, "failed", str(error))
+    except TimeoutError:
+        return Check(model.name, "failed", f"No answer in {timeout:g} s. Check its endpoint, or raise --timeout.")
+    return Check(model.name, "ok", f"answered in {duration(time.monotonic() - began)}, cost {money(usage.cost)}")
+
+
+def _fail_on_rate_limit(note: str) -> None:
+    if note.startswith("rate limited"):
+        raise ModelError(
+            "rate_limit", "Rate limited (HTTP 429). Try again later, or raise the limit with the provider."
+        )

@@ -32,7 +32,7 @@ class Client:
         return self.user_file.suffix == ".toml"
 
     def entry(self, variables: list[str], *, shared: bool) -> dict[str, Any]:
-        """Variables go in by name only. A shared entry has no path of this machine."""
+        """The server's entry. It names variables without their values, and a shared one has no local path."""
         # Editors often lack the shell's PATH. -P keeps a project's own ensemble/ folder from being run.
         command, *args = ["ensemble", "mcp"] if shared else [sys.executable, "-P", "-m", "ensemble", "mcp"]
         args += ["--project", self.workspace] if shared and self.workspace else []

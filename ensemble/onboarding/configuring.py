@@ -1,4 +1,4 @@
-"""The first config."""
+"""Writes the first config."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +17,7 @@ def config_path(project: Project, *, shared: bool) -> Path:
 
 
 def write_config(path: Path, wanted: Settings, *, shared: bool) -> Iterator[str]:
-    """`wanted` holds only the models or the panel that the user named."""
+    """Write a config with the models or panel in `wanted`, and yield a line for the user about each file."""
     try:
         models = [model.name for model in choose_panel(wanted).models]
     except UsageError:
@@ -33,7 +33,7 @@ def write_config(path: Path, wanted: Settings, *, shared: bool) -> Iterator[str]
 
 
 def is_blank(path: Path, *, shared: bool) -> bool:
-    """Missing, or just as it was written when no key was set."""
+    """Whether the config is missing, or still as `init` wrote it when no key was set."""
     return not path.exists() or read_text(path) == _text([], None, shared)
 
 

@@ -1,4 +1,4 @@
-"""Setting up a coding agent: the server's entry, and agents that pass work on to it."""
+"""Sets up a coding agent: an entry for the MCP server, and agent files that pass work on to it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +19,7 @@ _MARK = "# Written by `ensemble init`. Remove this line, and it is never replace
 
 
 def connect(client: Client, variables: list[str], project: Project, *, shared: bool, force: bool) -> Iterator[str]:
-    """Yields a line for the user about each file."""
+    """Write the client's files, and yield a line for the user about each."""
     file = inside(project.root, client.project_file) if shared else client.user_file
     entry = client.entry(variables, shared=shared)
     if text := with_entry(file, [client.servers, SERVER], entry, force=force):
@@ -37,7 +37,7 @@ def connect(client: Client, variables: list[str], project: Project, *, shared: b
 
 
 def _relay(agent: Agent, client: Client) -> str:
-    """Its name is reserved in other tools' folders, so it never takes the place of the agent that it calls."""
+    """The text of an agent file that calls `agent` over MCP. Ensemble skips it when it loads agents."""
     fields = {"name": agent.slug, "description": agent.description}
     body = Prompts().render("init/relay", tool=agent.output) + "\n"
     if client.uses_toml:

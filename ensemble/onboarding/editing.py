@@ -1,4 +1,4 @@
-"""Changing a file that belongs to the user or to another program, and losing nothing in it."""
+"""Edits a file that belongs to the user or to another program, without losing anything in it."""
 
 import codecs
 import json
@@ -20,7 +20,7 @@ Table = MutableMapping[str, Any]
 
 
 def replace_file(path: Path, text: str) -> None:
-    """In one step. A link, the mode, CRLF line ends and a UTF-8 BOM all stay."""
+    """Replace the file's text atomically, keeping a link, the mode, CRLF line ends and a UTF-8 BOM."""
     real = path.resolve()
     before = read_bytes(real) if real.is_file() else b""
     draft = real.with_name(f".{real.name}.{os.getpid()}")
@@ -41,7 +41,7 @@ def replace_file(path: Path, text: str) -> None:
 
 
 def inside(root: Path, name: str) -> Path:
-    """A project's file. The project may be a stranger's, whose links must not lead a write out of it."""
+    """The path of a project's file. Raises if a link leads out of the project, which may be a stranger's."""
     if not (root / name).resolve().is_relative_to(root):
         raise UsageError(f"{root / name} links out of the project, so it was left alone. Remove the link.")
     return root / name
@@ -64,7 +64,7 @@ def with_entry(path: Path, keys: list[str], entry: dict[str, Any], *, force: boo
 
 
 def _edited_toml(text: str, keys: list[str], entry: dict[str, Any], wanted: Table, *, force: bool) -> str:
-    """tomlkit keeps comments, but can misplace a new table among scattered ones, so each way is read back."""
+    """Add the entry and keep the comments. tomlkit can misplace a new table, so the result is read back."""
     for start in (f"{text.rstrip()}\n\n[{'.'.join(keys)}]\n".lstrip(), text):
         with suppress(ValueError, tomlkit.exceptions.TOMLKitError):
             tomllib.loads(start)
@@ -85,7 +85,7 @@ def _filled(document: Table, keys: list[str], entry: dict[str, Any], *, force: b
 
 
 def _fill(table: Table, entry: dict[str, Any], *, force: bool) -> None:
-    """Variables are added to those that are there. The user's own values stand, unless forced."""
+    """Copy the entry into the table. Variables are added, and the user's own values stay unless forced."""
     for key, value in entry.items():
         own = table.get(key)
         if key == "env" and isinstance(own, MutableMapping):
@@ -99,13 +99,13 @@ def _fill(table: Table, entry: dict[str, Any], *, force: bool) -> None:
 def _parse(text: str, path: Path) -> Table:
     if path.suffix == ".toml":
         return tomllib.loads(text)
-    document = json.loads(text if text.strip() else "{}", object_pairs_hook=_without_twins)
+    document = json.loads(text if text.strip() else "{}", object_pairs_hook=_without_duplicate_keys)
     if not isinstance(document, dict):
         raise ValueError("it does not hold a JSON object")
     return document
 
 
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(table := dict(pairs)) < len(pairs):
         raise ValueError("one of its objects holds a key twice")
     return table

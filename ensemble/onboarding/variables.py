@@ -18,7 +18,7 @@ def keys_set(settings: Settings) -> list[str]:
 
 
 def to_pass_on(settings: Settings) -> list[str]:
-    """What a server needs, to behave as the command does in this shell."""
+    """The variables that the MCP server needs to behave as the command does in this shell."""
     own = {f"ENSEMBLE_{name.upper()}" for name in ("home", *Settings.model_fields)}
     others = [name for name in os.environ if name in own or _OTHERS.fullmatch(name) or _is_endpoint(name)]
     return sorted({*keys_set(settings), *filter(variable, others)})

@@ -9,8 +9,8 @@ from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
 from ensemble import limits
+from ensemble.cli.chat import COMMANDS
 from ensemble.cli.chat_prompt import menu
-from ensemble.cli.chat_session import COMMANDS
 from ensemble.delegation.chat import Chat
 from ensemble.errors import StoppedError
 from ensemble.request import Request
@@ -57,7 +57,7 @@ def test_a_saved_edit_applies_to_the_next_line_of_a_pipe(agents, server):
 @pytest.mark.skipif(os.name == "nt", reason="sends signals")
 @pytest.mark.parametrize("by", ["SIGINT", "runs stop", "SIGTERM"])
 def test_a_stop_ends_only_the_turn_unless_it_is_for_the_process(agents, server, monkeypatch, capsys, by):
-    from ensemble.cli import chat_prompt, chat_session
+    from ensemble.cli import chat, chat_prompt
 
     def respond(request):
         if request.model == "critic":
@@ -71,7 +71,7 @@ def test_a_stop_ends_only_the_turn_unless_it_is_for_the_process(agents, server, 
 
     server.respond = respond
     monkeypatch.setattr(chat_prompt, "typed_lines", lambda *_: iter(["@scout a", "@critic b"]))
-    session = chat_session.Session({"yes": False})
+    session = chat.ChatSession({"yes": False})
     session._interactive = True
     with pytest.raises(StoppedError) if by == "SIGTERM" else pytest.raises(SystemExit, match="0"):
         session.run()

@@ -26,7 +26,7 @@ def terminal(capsys, monkeypatch):
     return capsys
 
 
-def test_a_log_gets_a_few_lines_however_many_parts_there_are(capsys):
+def test_a_log_gets_a_few_lines_however_many_slices_there_are(capsys):
     with show_progress() as listen:
         listen(Notice("Reviewing\n::error::x"))
         listen(started())
@@ -41,7 +41,7 @@ def test_a_log_gets_a_few_lines_however_many_parts_there_are(capsys):
     assert err.splitlines() == [
         "Reviewing",
         ": :error::x",
-        "Reviewer: asking alpha, beta, in 40 parts (run r1)",
+        "Reviewer: asking alpha, beta, in 40 slices (run r1)",
         "  merge by alpha: started",
         "  alpha: done · 2.0s · 1,200 tokens · cost unknown",
         "  beta: failed: bad key",

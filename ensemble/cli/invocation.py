@@ -1,0 +1,69 @@
+"""Hands a command's request to the API, shows progress on stderr, and prints the result."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, NoReturn, cast
+
+import click
+
+from ensemble import api
+from ensemble.cli.output import Output
+from ensemble.cli.progress import show_progress
+from ensemble.errors import UsageError
+from ensemble.reports.preview import render_preview
+from ensemble.request import Options, Request
+from ensemble.results import Preview, Result
+
+
+class Invocation:
+    """One call of a command. It keeps the options that are for the command line; `options` are those for the API."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.output = Output.take(options)
+        self.dry_run = options.pop("dry_run", False)
+        self.background = options.pop("background", False)
+        self.yes = options.pop("yes")
+        self.options = cast(Options, {**options, "confirm": lambda warning: self.yes or ask_on_terminal(warning)})
+
+    def perform(self, request: Request) -> NoReturn:
+        """Preview the request, start it in the background or run it, and exit."""
+        if self.dry_run:
+            self.show_preview(api.preview(request))
+        if self.background:
+            self._start(request)
+        sys.exit(self.run(lambda options: api.run(request, options, self.output.format)))
+
+    def run(self, work: Callable[[Options], Coroutine[Any, Any, Result]]) -> int:
+        """Wait for an API call while showing its progress, print its result, and return its exit code."""
+        with show_progress() as listener:
+            result = asyncio.run(api.until_signalled(work({**self.options, "on_event": listener})))
+        self.output.show(result)
+        return result.exit_code
+
+    def show_preview(self, preview: Preview) -> NoReturn:
+        self.output.write(render_preview(preview, self.output.format))
+        sys.exit(0)
+
+    def _start(self, request: Request) -> NoReturn:
+        if self.output.file:
+            raise UsageError("A background run writes no file. Pass -o to `ensemble runs wait` instead.")
+        with show_progress() as listener:
+            run_id = api.start(request, {**self.options, "on_event": listener}, yes=self.yes)
+        as_json = json.dumps({"id": run_id, "state": "running"})
+        self.output.write(f"{as_json if self.output.format == 'json' else run_id}\n")
+        click.echo(f"Running in the background. `ensemble runs wait {run_id}` prints the result.", err=True)
+        sys.exit(0)
+
+
+def ask_on_terminal(warning: str) -> bool:
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    # asyncio's handler of Ctrl-C only cancels the task, which would go on waiting for the answer.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(f"{warning} Go on?", err=True)
+    finally:
+        signal.signal(signal.SIGINT, handler)
