@@ -219,6 +219,8 @@ class Answer(Record):
     texts: list[Claim] = []
     raw: str | None = None
     """The model's own text, kept where it had to be repaired."""
+    unused: list[str] = []
+    """The lines of an imported plan that are not among its steps, risks or questions."""
 
     @property
     def claims(self) -> list[Claim]:

@@ -1,4 +1,4 @@
-"""Whether a difference is more than the luck of which cases were chosen."""
+"""Tests whether a difference is more than the luck of which cases were chosen, by a paired bootstrap."""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -7,16 +7,16 @@ from statistics import fmean, quantiles
 from ensemble.results import Record
 
 Shares = Mapping[str, tuple[float, float]]
-"""By case, the part and the whole of a share that is pooled over the cases."""
+"""Maps each case to its numerator and denominator. Both are summed over the cases before dividing."""
 
 RESAMPLES = 1_000
 SEED = 0
 FEWEST_CASES = 6
-"""With fewer, even a win in every case happens by chance more often than once in twenty times."""
+"""With fewer cases, even a win in every case happens by chance more often than once in twenty times."""
 
 
 class Difference(Record):
-    """In percentage points, with its 95% interval, over the cases that both sides finished."""
+    """A difference in percentage points, with its 95% interval, over the cases that both sides finished."""
 
     points: float
     low: float | None = None
@@ -26,7 +26,7 @@ class Difference(Record):
 
 
 def difference(ours: Sequence[Shares], theirs: Sequence[Shares]) -> Difference | None:
-    """The mean of our shares less the mean of theirs. Each resample draws the same cases for both."""
+    """Returns the mean of our shares less the mean of theirs. Each resample draws the same cases for both."""
     cases = sorted(set.intersection(*(set(shares) for shares in [*ours, *theirs])))
     if not cases:
         return None

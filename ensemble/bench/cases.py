@@ -1,4 +1,4 @@
-"""What a benchmark runs on, and the YAML file in which a team lists its own changes."""
+"""Defines a benchmark's cases, and reads the YAML file in which a team lists its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from ensemble.errors import UsageError
 from ensemble.results import Answer, Source
 
 Labels = Mapping[Source, frozenset[int]]
-"""For each member's finding, the known bugs that it describes."""
+"""Maps each member's finding to the known bugs that it describes."""
 
 
 class Bug(Document):
@@ -34,7 +34,7 @@ class Bug(Document):
 class PlanLabels:
     same: list[set[Source]] = field(default_factory=list)
     conflicts: list[list[set[Source]]] = field(default_factory=list)
-    """Each a list of options that exclude each other."""
+    """Each conflict is a list of options that exclude each other."""
     vital: set[Source] = field(default_factory=set)
 
 
@@ -47,10 +47,10 @@ class Case:
     task: str = ""
     diff: Path | None = None
     commit: str | None = None
-    """In the repository around `file`."""
+    """The commit is in the repository that holds `file`."""
     bugs: list[Bug] = field(default_factory=list)
     answers: dict[str, Answer] | None = None
-    """None where the members are still to be asked. The labels are kept apart, so that no merge can see them."""
+    """None if the members are still to be asked. The answers hold no labels, so that no merge can see them."""
     labels: Labels = field(default_factory=dict)
     plan_labels: PlanLabels = field(default_factory=PlanLabels)
 
@@ -90,7 +90,7 @@ def _case(entry: object, node: yaml.Node, file: Path) -> Case:
     line = node.start_mark.line + 1
     if not isinstance(entry, dict):
         raise UsageError(f"{file}, line {line}: a case needs `diff` or `commit`, and `bugs`.")
-    # As written, since YAML reads the commit 0123456 as an octal number.
+    # Names are taken as written, since YAML reads the commit 0123456 as an octal number.
     written = {key: value.value for key, value in _fields(node).items() if isinstance(value, yaml.ScalarNode)}
     names = {key: written[key] for key in ("id", "commit") if written.get(key)}
     change = validate(_Change, {**entry, **names}, f"{file}, line {line}")

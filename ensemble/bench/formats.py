@@ -1,14 +1,20 @@
-"""A benchmark's report as terminal text, Markdown, JSON or one HTML page."""
+"""Writes a benchmark's report as terminal text, Markdown, JSON or one HTML page."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from jinja2 import PackageLoader
 
-from ensemble.bench import plots, wording
-from ensemble.bench.report import Report
+from ensemble.bench import plots
+from ensemble.bench.bootstrap import Difference
+from ensemble.bench.measures import MEASURES, QUALITY, Measure
+from ensemble.bench.report import Report, Row, Table
+from ensemble.bench.summary import BEST
 from ensemble.reports import html, markdown
 from ensemble.reports.page import Page
+from ensemble.reports.spending import duration, money
 from ensemble.reports.text import cell, inline, one_line
+from ensemble.reports.words import count
 
 _ROLE_STYLES = {"member": "dim", "baseline": "", "strategy": "cyan"}
 
@@ -18,40 +24,124 @@ def render(report: Report, format: str, *, color: bool = False, width: int = 100
         return report.model_dump_json(indent=2, ensure_ascii=True) + "\n"
     if format == "html":
         template = html.environment(PackageLoader("ensemble.bench")).get_template("bench.html")
-        return template.render(report=report, wording=wording, plots=plots)
+        helpers = {"cells": _cells, "is_numeric": _is_numeric, "closing_lists": _closing_lists}
+        return template.render(
+            report=report, title=_title(report), quality=QUALITY[report.kind].heading, plots=plots, **helpers
+        )
     if format == "markdown":
         return markdown.document(_markdown(report))
     return _terminal(report, Page(color, width))
 
 
+def _title(report: Report) -> str:
+    answers = "live" if report.live else "recorded"
+    return f"Benchmark: {answers} {report.kind}s, {count(report.cases, 'case')}"
+
+
+def _cells(report: Report, table: Table) -> list[list[str]]:
+    """Returns a table's header and rows as text, without empty columns."""
+    first, *measures = MEASURES[report.kind]
+    paid = any(row.tokens for row in table.rows)
+    lines = [
+        {
+            "": f"{row.name} ({table.best_member})" if (row.role, row.name) == BEST and table.best_member else row.name,
+            first.heading: _figure(row, first),
+            "Against best member": _gap(row.versus_best),
+            **{measure.heading: _figure(row, measure) for measure in measures},
+            "Against even": _gap(row.versus_even),
+            "Unique": "" if row.unique is None else str(row.unique),
+            **(_spending(row, report) if paid else {}),
+            "Failed": f"{row.failed} of {report.cases}" if row.failed else "",
+        }
+        for row in table.rows
+    ]
+    columns = [column for column in lines[0] if any(line[column] for line in lines)]
+    return [columns, *([line[column] for column in columns] for line in lines)]
+
+
+def _is_numeric(column: str) -> bool:
+    return bool(column) and not column.startswith("Against")
+
+
+def _gap(difference: Difference | None) -> str:
+    if difference is None:
+        return ""
+    if difference.low is None or difference.high is None:
+        return f"{difference.points:+.1f}, within noise (too few cases)"
+    noise = " within noise" if difference.within_noise else ""
+    return f"{difference.points:+.1f} [{difference.low:+.1f}, {difference.high:+.1f}]{noise}"
+
+
+def _closing_lists(report: Report) -> dict[str, list[str]]:
+    """Returns the lists that follow the tables, by heading."""
+    by_remedy = defaultdict(list)
+    for strategy, remedy in report.not_measured.items():
+        by_remedy[remedy].append(strategy)
+    quality = QUALITY[report.kind].heading
+    spending = "Time, tokens and cost are per case."
+    if not report.live:
+        spending = "What the members took is not recorded: time, tokens and cost are per case, for the merge alone."
+    comparisons = [f"{each.first} against {each.second}: {_gap(each.difference)}" for each in report.comparisons]
+    return {
+        "The leader against the rest": comparisons,
+        "Not measured": [f"{', '.join(strategies)}: {remedy}" for remedy, strategies in by_remedy.items()],
+        "Notes": [
+            *report.notes,
+            f"Differences are in points of {quality}, with a 95% paired bootstrap interval over the cases.",
+            "The best member and the leader are chosen in hindsight.",
+            spending,
+        ],
+    }
+
+
+def _figure(row: Row, measure: Measure) -> str:
+    value = row.measures[measure.name]
+    if value is None:
+        return ""
+    return f"{value:.1f}" if measure.whole else f"{round(value, 1):g}"
+
+
+def _spending(row: Row, report: Report) -> dict[str, str]:
+    per_dollar = ""
+    if row.unique is not None and report.live:
+        known = row.unique_per_dollar is not None
+        per_dollar = f"{row.unique_per_dollar:,.1f}" if known else "unknown" if row.cost is None else "free"
+    return {
+        "Unique per $": per_dollar,
+        "Time": "" if row.seconds is None else duration(row.seconds),
+        "Tokens": "" if row.tokens is None else f"{row.tokens:,.0f}",
+        "Cost": "" if row.tokens is None else money(row.cost),
+    }
+
+
 def _markdown(report: Report) -> Iterator[str]:
-    yield f"# {wording.title(report)}"
+    yield f"# {_title(report)}"
     yield from markdown.section("Incomplete", report.problems)
     for table in report.tables:
-        lines = wording.figures(report, table)
-        rules = ["---:" if wording.is_numeric(column) else "---" for column in lines[0]]
+        lines = _cells(report, table)
+        rules = ["---:" if _is_numeric(column) else "---" for column in lines[0]]
         yield f"## {inline(table.name)}"
         yield markdown.table([list(map(cell, line)) for line in lines], rules)
-    for title, items in wording.closing(report).items():
+    for title, items in _closing_lists(report).items():
         yield from markdown.section(title, items)
 
 
 def _terminal(report: Report, page: Page) -> str:
-    page.title(wording.title(report))
+    page.title(_title(report))
     page.section("Incomplete", report.problems)
     for table in report.tables:
         page.heading(table.name)
         styles = ["bold", *(_ROLE_STYLES[row.role] for row in table.rows)]
-        for block in _blocks(wording.figures(report, table), page.width):
+        for block in _blocks(_cells(report, table), page.width):
             page.gap()
             page.lines += map(page.paint, block, styles)
-    for title, items in wording.closing(report).items():
+    for title, items in _closing_lists(report).items():
         page.section(title, items)
     return str(page)
 
 
 def _blocks(lines: list[list[str]], width: int) -> list[list[str]]:
-    """Aligned lines. Columns that pass the edge go into a further block, under the rows' names again."""
+    """Aligns a table's lines. Columns that do not fit go into a further block, which repeats the rows' names."""
     names, *columns = (_aligned(list(map(one_line, column))) for column in zip(*lines, strict=True))
     blocks = [names]
     for column in columns:
@@ -63,4 +153,4 @@ def _blocks(lines: list[list[str]], width: int) -> list[list[str]]:
 
 def _aligned(column: list[str]) -> list[str]:
     width = max(map(len, column))
-    return [text.rjust(width) if wording.is_numeric(column[0]) else text.ljust(width) for text in column]
+    return [text.rjust(width) if _is_numeric(column[0]) else text.ljust(width) for text in column]

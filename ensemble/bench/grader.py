@@ -1,4 +1,4 @@
-"""A model's opinion, where code has none: which bug a finding describes, and which of two plans is better."""
+"""Asks a model which known bug a finding describes, or which of two plans is better."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -50,7 +50,7 @@ class Grader:
         return [frozenset(said.get(number, ())) for number in range(1, len(findings) + 1)]
 
     async def duel(self, task: str, plan: Plan, rival: Plan) -> Counts:
-        """In both orders, so that a liking for either place cancels out. A win is two points and a tie one."""
+        """Compares two plans in both orders, so that their position does not matter. A win is 2 points, a tie 1."""
         orders = ((plan, rival), (rival, plan))
         before, after = await together(self._ask("compare", Preference, task=task, plans=order) for order in orders)
         won = ("second", "neither", "first").index(before.better) + ("first", "neither", "second").index(after.better)

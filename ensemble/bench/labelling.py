@@ -1,4 +1,4 @@
-"""Which known bug a live finding describes, told from its place and wording."""
+"""Tells which known bug a live finding describes from its place and wording, without a model."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ SLACK_LINES = 3
 AT_THE_PLACE = 0.2
 """The likeness that a finding needs at the bug's lines. It still needs some, as another fault may share them."""
 ELSEWHERE = 0.3
-"""And anywhere else, or where a place is unknown."""
+"""The likeness that it needs anywhere else, or when a place is unknown."""
 
 
 def label_findings(bugs: Sequence[Bug], findings: Sequence[Finding]) -> list[frozenset[int]]:
@@ -19,7 +19,7 @@ def label_findings(bugs: Sequence[Bug], findings: Sequence[Finding]) -> list[fro
 
 
 def _label(bugs: Sequence[Bug], finding: Finding) -> frozenset[int]:
-    """The likeliest bug, if any. Each finding is weighed alone, so that its label is the same in every panel."""
+    """Returns the likeliest bug, if any. Each finding is weighed alone, so its label is the same in every panel."""
     texts = Texts([*(bug.description for bug in bugs), f"{finding.title}. {finding.detail}"])
     fits = {
         index: texts.likeness(index, len(bugs)) / (AT_THE_PLACE if _at_the_place(bug, finding) else ELSEWHERE)

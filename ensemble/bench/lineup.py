@@ -1,4 +1,4 @@
-"""From the files and options of a benchmark to its cases, panels and strategies."""
+"""Turns a benchmark's files and options into its cases, panels and strategies."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _SHARED_SETTINGS = {"arbiter", "timeout", "quorum", "max_turns", "concurrency", 
 
 @dataclass(frozen=True)
 class Wishes:
-    """What the user asked for."""
+    """The options of `ensemble bench`."""
 
     files: Sequence[Path] = ()
     models: Sequence[str] = ()
@@ -62,12 +62,12 @@ class Lineup:
     fresh: bool
     panels: list[Panel] = field(default_factory=list)
     strategies: list[str] = field(default_factory=list)
-    """Besides `vote`, which is always measured."""
+    """The strategies besides `vote`, which is always measured."""
     arbiter: Model | None = None
     grader: Model | None = None
     notes: list[str] = field(default_factory=list)
     not_measured: dict[str, str] = field(default_factory=dict)
-    """By strategy, how to measure it."""
+    """Maps each strategy that is left out to the option that would measure it."""
 
     @property
     def live(self) -> bool:
@@ -78,7 +78,7 @@ class Lineup:
         return self.cases[0].kind
 
     def flags(self, panel: Panel, strategy: str) -> dict[str, Any]:
-        """How to reach the models goes along with each run, as most run outside the user's project."""
+        """Returns the settings to pass to each run, since most runs happen outside the user's project."""
         shared = self.settings.model_dump(include=_SHARED_SETTINGS, exclude_unset=True)
         return shared | {"models": [model.name for model in panel.models], "strategy": strategy}
 
@@ -96,9 +96,9 @@ def line_up(wishes: Wishes, project: Project) -> Lineup:
         find_strategy(name)
     lineup.strategies = [name for name in named or BUILT_IN if name != "vote"]
     if lineup.live:
-        _seat_live(lineup, wishes, project)
+        _add_live_panels(lineup, wishes, project)
     else:
-        _seat_recorded(lineup, wishes)
+        _add_recorded_panels(lineup, wishes)
     if lineup.strategies:
         lineup.arbiter = choose_arbiter(lineup.settings)
     if wishes.grader:
@@ -126,7 +126,7 @@ def _read_cases(files: Sequence[Path]) -> list[Case]:
     return list(cases.values())
 
 
-def _seat_live(lineup: Lineup, wishes: Wishes, project: Project) -> None:
+def _add_live_panels(lineup: Lineup, wishes: Wishes, project: Project) -> None:
     if wishes.reviewers:
         raise UsageError("--reviewers chooses among recorded answers. Choose live members with -m or --panel.")
     asked = [{"models": list(wishes.models)}] if wishes.models else []
@@ -149,7 +149,7 @@ def _live_panel(models: list[Model], name: str | None) -> Panel:
     return Panel(name or "+".join(members), members, models)
 
 
-def _seat_recorded(lineup: Lineup, wishes: Wishes) -> None:
+def _add_recorded_panels(lineup: Lineup, wishes: Wishes) -> None:
     if wishes.panels or wishes.solo:
         raise UsageError(
             "--panel and --solo ask live models, and these answers are recorded."
@@ -171,7 +171,7 @@ def _seat_recorded(lineup: Lineup, wishes: Wishes) -> None:
 
 
 def _merging_models(lineup: Lineup, wishes: Wishes) -> list[Model]:
-    """A key that happens to be set is no reason to spend: only an option brings in a model."""
+    """Chooses the models that merge recorded answers. Only an option brings one in, never a key that is merely set."""
     settings, models = lineup.settings, []
     if wishes.models:
         models = choose_named(wishes.models, settings, trusted=True).models
@@ -197,7 +197,7 @@ def _named_reviewers(names: str, known: Sequence[str]) -> list[str]:
 
 
 def _default_panels(known: list[str]) -> list[list[str]]:
-    """Panels of three in which everyone sits; the last fills up from the first."""
+    """Deals the reviewers into panels of three, and fills up the last panel with the first reviewers."""
     if len(known) <= _SEATS + 1:
         return [known]
     return [list(islice(cycle(known), start, start + _SEATS)) for start in range(0, len(known), _SEATS)]

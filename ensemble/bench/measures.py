@@ -1,4 +1,4 @@
-"""What is counted in one answer to one case, and the figures that such counts add up to."""
+"""Counts the hits and misses of one answer to one case, and defines the figures made from those counts."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ Counts = Counter[str]
 
 @dataclass(frozen=True)
 class Measure:
-    """A share in percent where it has a `whole`, and else a count."""
+    """A figure of the report: a share in percent if it has a `whole`, and else a count."""
 
     name: str
     heading: str
@@ -50,7 +50,7 @@ MEASURES = {
 
 
 def count_review(case: Case, labels: Labels, reported: Sequence[Claim]) -> Counts:
-    """A finding counts by the labels of its first source, whose words it shows."""
+    """Counts hits, noise and duplicates. A merged finding has the labels of its first source, whose words it shows."""
     clean = not case.bugs
     counts = Counter(known=len(case.bugs), clean=int(clean), alarmed=int(clean and bool(reported)))
     hit: set[int] = set()
@@ -62,7 +62,7 @@ def count_review(case: Case, labels: Labels, reported: Sequence[Claim]) -> Count
 
 
 def count_plan(case: Case, proposed: set[Source], kept: Sequence[Claim], decisions: Sequence[Decision]) -> Counts:
-    """`proposed` holds the steps of the panel's plans: labels on any others do not count."""
+    """Counts what a plan kept and lost. Labels count only for `proposed`, the steps of this panel's plans."""
     labels, cited = case.plan_labels, {source for step in kept for source in step.sources}
     conflicts = [options for options in labels.conflicts if sum(bool(option & proposed) for option in options) > 1]
     contested = set(chain.from_iterable(chain.from_iterable(conflicts)))
@@ -79,7 +79,7 @@ def count_plan(case: Case, proposed: set[Source], kept: Sequence[Claim], decisio
 
 
 def _opposes(decision: Decision, labelled: Sequence[set[Source]]) -> bool:
-    """Whether two of the decision's options stand for two different labelled ones."""
+    """Tells whether a decision sets two options of the labelled conflict against each other."""
     pairs = {
         (shown, meant)
         for shown, option in enumerate(decision.options)
@@ -90,6 +90,6 @@ def _opposes(decision: Decision, labelled: Sequence[set[Source]]) -> bool:
 
 
 def _repeats(same: set[Source], kept: Sequence[Claim]) -> int:
-    """The steps for one piece of work, beyond as many as one plan split it into."""
+    """Counts the kept steps for one piece of work, beyond the most that any one plan split it into."""
     finest_split = max(Counter(source.member for source in same).values(), default=0)
     return max(0, sum(bool(step.sources) and step.sources[0] in same for step in kept) - finest_split)

@@ -1,4 +1,4 @@
-"""Where the marks go in a plot of quality against cost or time."""
+"""Lays out the plots of quality against cost and time for the HTML report."""
 
 import math
 from collections.abc import Callable
@@ -36,9 +36,9 @@ class Plot:
     marks: list[Mark]
 
 
-def of(report: Report, table: Table) -> list[Plot]:
+def for_table(report: Report, table: Table) -> list[Plot]:
     what = "per case" if report.live else "of the merge, per case"
-    # In a panel's plot the members stand for themselves.
+    # A panel's plot shows each member, so it needs no marks for the average and the best.
     rows = [row for row in table.rows if not (table.members and (row.role, row.name) in (AVERAGE, BEST))]
     rated = [(row, quality) for row in rows if (quality := row.measures[report.quality]) is not None]
     return [
@@ -63,7 +63,7 @@ def _plot(rated: list[tuple[Row, float]], axis: str, amount: Callable[[Row], flo
 
 
 def _ticks(largest: float) -> list[float]:
-    """Round values from zero that reach `largest` in at most five steps."""
+    """Returns round values from zero that reach `largest` in at most five steps."""
     if not largest:
         return [0]
     magnitude = 10 ** math.floor(math.log10(largest / 5))
@@ -72,7 +72,7 @@ def _ticks(largest: float) -> list[float]:
 
 
 def _spread_labels(marks: list[Mark]) -> None:
-    """Each as near to its mark's height as the others and the frame allow."""
+    """Moves the labels apart, each as near to its mark's height as the others and the frame allow."""
     downward = sorted(marks, key=lambda mark: mark.y)
     free = -math.inf
     for mark in downward:

@@ -1,7 +1,8 @@
-"""Recorded answers with their labels: one JSON object a line, for reviews or for plans."""
+"""Reads and writes recorded answers with their labels, as one JSON object a line."""
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -18,7 +19,7 @@ from ensemble.results import Answer, Finding, Record, Severity, Source, Step
 _SET_BY_THE_MERGE = {"standing", "reason", "sources", "part"}
 
 
-class _Entry(Record):
+class _Recorded(Record):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
@@ -27,7 +28,7 @@ class _Finding(Finding):
     bugs: list[NonNegativeInt] = []
 
 
-class _Reviews(_Entry):
+class _ReviewCase(_Recorded):
     id: str = ""
     diff: str | None = None
     commit: str | None = None
@@ -35,21 +36,21 @@ class _Reviews(_Entry):
     reviews: dict[str, list[_Finding]]
 
 
-class _Plan(_Entry):
+class _RecordedPlan(_Recorded):
     source: str
     summary: str = ""
     steps: list[Step]
     risks: list[str] = []
 
 
-class _Conflict(_Entry):
+class _Conflict(_Recorded):
     options: list[list[str]]
 
 
-class _Plans(_Entry):
+class _PlanCase(_Recorded):
     id: str = ""
     task: str = ""
-    plans: list[_Plan]
+    plans: list[_RecordedPlan]
     same: list[list[str]] = []
     conflicts: list[_Conflict] = []
     vital_minority: list[str] = []
@@ -61,7 +62,7 @@ def read_recorded(file: Path) -> list[Case]:
 
 
 def recorded_line(case: Case, file: Path) -> str:
-    """A case with its answers and labels, as a line of `file`."""
+    """Returns a case with its answers and labels as a line of `file`."""
     reviews = {
         member: [
             finding.model_dump(exclude=_SET_BY_THE_MERGE, exclude_defaults=True)
@@ -77,7 +78,7 @@ def recorded_line(case: Case, file: Path) -> str:
 
 
 def _from_folder(path: Path, folder: Path) -> str:
-    """No relative path leads to another drive."""
+    """Returns the path relative to the folder, or whole if it is on another drive."""
     return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
 
 
@@ -93,8 +94,8 @@ def _case(text: str, file: Path, line: int) -> Case:
     data.setdefault("id", origin)
     try:
         if "reviews" in data:
-            return _review_case(validate(_Reviews, data, origin), file, line)
-        return _plan_case(validate(_Plans, data, origin), file, line)
+            return _review_case(validate(_ReviewCase, data, origin), file, line)
+        return _plan_case(validate(_PlanCase, data, origin), file, line)
     except ValueError as error:
         raise UsageError(f"{origin}: {error}") from error
 
@@ -103,7 +104,7 @@ def _without_nulls(data: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value is not None}
 
 
-def _review_case(entry: _Reviews, file: Path, line: int) -> Case:
+def _review_case(entry: _ReviewCase, file: Path, line: int) -> Case:
     answers, labels = {}, {}
     for member, findings in entry.reviews.items():
         answers[member] = Answer(member=member)
@@ -121,7 +122,7 @@ def _review_case(entry: _Reviews, file: Path, line: int) -> Case:
     return Case(entry.id, file, line, diff=diff, commit=entry.commit, bugs=entry.bugs, answers=answers, labels=labels)
 
 
-def _plan_case(entry: _Plans, file: Path, line: int) -> Case:
+def _plan_case(entry: _PlanCase, file: Path, line: int) -> Case:
     answers, by_id = {}, {}
     _check_distinct("plans have the source", [plan.source for plan in entry.plans])
     _check_distinct("steps have the id", [step.id for plan in entry.plans for step in plan.steps if step.id])
@@ -142,8 +143,5 @@ def _plan_case(entry: _Plans, file: Path, line: int) -> Case:
 
 
 def _check_distinct(what: str, names: Sequence[str]) -> None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            raise ValueError(f"two {what} '{name}'. Rename one.")
-        seen.add(name)
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise ValueError(f"two {what} '{repeated[0]}'. Rename one.")

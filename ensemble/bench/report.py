@@ -1,4 +1,4 @@
-"""A benchmark's figures. These models are its JSON output."""
+"""Defines a benchmark's report, which is also its JSON output."""
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from ensemble.results import Record
 
 
 class Row(Record):
-    """Time, tokens and cost are per case, and None where unknown."""
+    """One member, baseline or strategy. Time, tokens and cost are per case, and None if unknown."""
 
     name: str
     role: Role
@@ -52,7 +52,7 @@ class Report(Record):
     not_measured: dict[str, str]
     panels: list[Table]
     overall: Table | None
-    """Where there are several panels."""
+    """The table across panels, if there are several."""
     comparisons: list[Comparison]
 
     @property

@@ -1,4 +1,4 @@
-"""From the trials to the report: the baselines, the rows and their comparisons."""
+"""Builds the report from the trials: the baselines, the rows and their comparisons."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,12 @@ from ensemble.bench.trial import CONCATENATION, VOTE, WIDE_VOTE, Entrant, Score,
 AVERAGE = Entrant("baseline", "average member")
 BEST = Entrant("baseline", "best member")
 Scores = dict[str, Score]
-"""By case."""
+"""Maps a case's id to its score."""
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A row's figures are the mean over its series: one for each panel or member that it stands for."""
+class _RowScores:
+    """The scores behind one row. Its figures are the mean over `series`, one per panel or member that it covers."""
 
     entrant: Entrant
     series: list[Scores]
@@ -35,9 +35,9 @@ class _Entry:
 
 def build_report(lineup: Lineup, trials: Sequence[Trial]) -> Report:
     quality = QUALITY[lineup.kind]
-    fields = [_entries(panel, [t for t in trials if t.panel is panel], lineup) for panel in lineup.panels]
-    panels = [_panel_table(panel, entries, lineup) for panel, entries in zip(lineup.panels, fields, strict=True)]
-    overall, comparisons = _across(fields, lineup)
+    by_panel = [_entries(panel, [t for t in trials if t.panel is panel], lineup) for panel in lineup.panels]
+    panels = [_panel_table(panel, entries, lineup) for panel, entries in zip(lineup.panels, by_panel, strict=True)]
+    overall, comparisons = _across(by_panel, lineup)
     return Report(
         kind=lineup.kind,
         live=lineup.live,
@@ -52,46 +52,46 @@ def build_report(lineup: Lineup, trials: Sequence[Trial]) -> Report:
     )
 
 
-def _across(fields: list[list[_Entry]], lineup: Lineup) -> tuple[Table | None, list[Comparison]]:
-    """Live panels are rivals, of which one is to be chosen; recorded ones are samples, to be averaged."""
+def _across(by_panel: list[list[_RowScores]], lineup: Lineup) -> tuple[Table | None, list[Comparison]]:
+    """Returns the table across panels and the comparisons. Live panels are ranked, and recorded ones averaged."""
     quality = QUALITY[lineup.kind]
-    if len(fields) == 1:
-        return None, _leader_against_rest(fields[0], quality)
-    champions = [_champion(panel, entries, quality) for panel, entries in zip(lineup.panels, fields, strict=True)]
-    comparisons = _leader_against_rest(champions, quality)
+    if len(by_panel) == 1:
+        return None, _leader_against_rest(by_panel[0], quality)
+    leaders = [_best_strategy(panel, entries, quality) for panel, entries in zip(lineup.panels, by_panel, strict=True)]
+    comparisons = _leader_against_rest(leaders, quality)
     if lineup.live:
-        best = _best([entry for entries in fields for entry in entries if entry.entrant == BEST], quality)
-        return Table(name="Each panel's best strategy", rows=_rows([best, *champions], lineup)), comparisons
-    pooled = _pooled(fields)
-    overall = Table(name=f"Mean of {len(fields)} panels", rows=_rows(pooled, lineup))
+        best = _best([entry for entries in by_panel for entry in entries if entry.entrant == BEST], quality)
+        return Table(name="Each panel's best strategy", rows=_rows([best, *leaders], lineup)), comparisons
+    pooled = _pooled(by_panel)
+    overall = Table(name=f"Mean of {len(by_panel)} panels", rows=_rows(pooled, lineup))
     return overall, _leader_against_rest(pooled, quality) + comparisons
 
 
-def _champion(panel: Panel, entries: Iterable[_Entry], quality: Measure) -> _Entry:
+def _best_strategy(panel: Panel, entries: Iterable[_RowScores], quality: Measure) -> _RowScores:
     best = _best(_strategies(entries), quality)
-    return _Entry(Entrant("strategy", f"{panel.name}: {best.entrant.name}"), best.series)
+    return _RowScores(Entrant("strategy", f"{panel.name}: {best.entrant.name}"), best.series)
 
 
-def _entries(panel: Panel, trials: Sequence[Trial], lineup: Lineup) -> list[_Entry]:
-    def entry(entrant: Entrant) -> _Entry:
+def _entries(panel: Panel, trials: Sequence[Trial], lineup: Lineup) -> list[_RowScores]:
+    def entry(entrant: Entrant) -> _RowScores:
         scores = {trial.case.id: trial.scores[entrant] for trial in trials if entrant in trial.scores}
-        return _Entry(entrant, [scores])
+        return _RowScores(entrant, [scores])
 
     members = [entry(Entrant("member", name)) for name in panel.members]
-    average = _Entry(AVERAGE, [member.series[0] for member in members])
+    average = _RowScores(AVERAGE, [member.series[0] for member in members])
     best = replace(_best(members, QUALITY[lineup.kind]), entrant=BEST)
     merges = [CONCATENATION, VOTE, *([WIDE_VOTE] if lineup.kind == "review" else [])]
     return [*members, average, best, *map(entry, merges), *(entry(Entrant("strategy", s)) for s in lineup.strategies)]
 
 
-def _pooled(fields: Iterable[list[_Entry]]) -> list[_Entry]:
+def _pooled(by_panel: Iterable[list[_RowScores]]) -> list[_RowScores]:
     series: defaultdict[Entrant, list[Scores]] = defaultdict(list)
-    for entry in (entry for entries in fields for entry in entries if entry.entrant.role != "member"):
+    for entry in (entry for entries in by_panel for entry in entries if entry.entrant.role != "member"):
         series[entry.entrant] += entry.series
-    return [_Entry(entrant, each) for entrant, each in series.items()]
+    return [_RowScores(entrant, each) for entrant, each in series.items()]
 
 
-def _panel_table(panel: Panel, entries: list[_Entry], lineup: Lineup) -> Table:
+def _panel_table(panel: Panel, entries: list[_RowScores], lineup: Lineup) -> Table:
     rows, members = _rows(entries, lineup), entries[: len(panel.members)]
     for row, member in zip(rows, members, strict=False):
         if row.cases:
@@ -107,7 +107,7 @@ def _unique(own: Scores, others: Sequence[Scores]) -> int:
     return sum(len(own[case].truths.difference(*(o[case].truths for o in others if case in o))) for case in own)
 
 
-def _rows(entries: Sequence[_Entry], lineup: Lineup) -> list[Row]:
+def _rows(entries: Sequence[_RowScores], lineup: Lineup) -> list[Row]:
     quality, best = QUALITY[lineup.kind], next(entry for entry in entries if entry.entrant == BEST)
     rows = [_row(entry, lineup) for entry in entries]
     for row, entry in zip(rows, entries, strict=True):
@@ -119,7 +119,7 @@ def _rows(entries: Sequence[_Entry], lineup: Lineup) -> list[Row]:
     return rows
 
 
-def _row(entry: _Entry, lineup: Lineup) -> Row:
+def _row(entry: _RowScores, lineup: Lineup) -> Row:
     receipts = [score.spent for scores in entry.series for score in scores.values() if score.spent]
     total, count, cases = added(receipts), len(receipts), min(map(len, entry.series))
     return Row(
@@ -134,16 +134,16 @@ def _row(entry: _Entry, lineup: Lineup) -> Row:
     )
 
 
-def _strategies(entries: Iterable[_Entry]) -> list[_Entry]:
+def _strategies(entries: Iterable[_RowScores]) -> list[_RowScores]:
     return [entry for entry in entries if entry.entrant.role == "strategy"]
 
 
-def _best(entries: Sequence[_Entry], quality: Measure) -> _Entry:
-    """The first of equals, which among strategies is the cheapest."""
+def _best(entries: Sequence[_RowScores], quality: Measure) -> _RowScores:
+    """Returns the entry of the highest quality. A tie goes to the first, which among strategies is the cheapest."""
     return max(entries, key=lambda entry: (entry.measure(quality) or 0, min(map(len, entry.series))))
 
 
-def _leader_against_rest(entries: Iterable[_Entry], quality: Measure) -> list[Comparison]:
+def _leader_against_rest(entries: Iterable[_RowScores], quality: Measure) -> list[Comparison]:
     rivals = [entry for entry in _strategies(entries) if entry.measure(quality) is not None]
     if not rivals:
         return []
@@ -157,7 +157,7 @@ def _leader_against_rest(entries: Iterable[_Entry], quality: Measure) -> list[Co
 
 
 def _problems(trials: Iterable[Trial]) -> list[str]:
-    """One line for each seat or strategy that failed, with its first cause."""
+    """Returns one line for each member or strategy that failed, with its first cause."""
     cases: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for trial in trials:
         for what, cause in trial.problems.items():

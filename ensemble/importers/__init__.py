@@ -1,11 +1,11 @@
-"""Answers made elsewhere. Code reads those of an exact form, and leaves all others to the arbiter."""
+"""Reads answers made elsewhere. Code reads those of an exact form, and leaves all others to the arbiter."""
 
 import re
 from itertools import dropwhile
 
 from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.importers.claims import FreeFormError, Kind, Unreadable, numbered
+from ensemble.importers.claims import AnswerKind, FreeFormError, Unreadable, numbered
 from ensemble.importers.data import is_json, read_json
 from ensemble.importers.items import is_filler
 from ensemble.importers.lists import read_list
@@ -16,10 +16,11 @@ _THINKING = re.compile(r"\A\s*<think>.*?</think>", re.S)
 _WRAPPED = re.compile(r'(`{3,}|~{3,})(?:json|markdown|md)?\n(.*)^\1$|([{\[]\s*["{].*[}\]])$', re.S | re.M)
 
 
-def read_answer(kind: Kind, member: str, text: str, origin: str) -> Answer:
-    """One member's answer; `origin` names the file in errors. An answer with no findings is a clean one.
+def read_answer(kind: AnswerKind, member: str, text: str, origin: str, *, allow_unused: bool = False) -> Answer:
+    """Reads one member's answer; `origin` names the file in errors. An answer with no findings is a clean one.
 
     Raises FreeFormError if it has no exact form, and UsageError if it is broken or from a run that failed.
+    With `allow_unused`, a plan may have text beside its steps. The caller must then show `Answer.unused`.
     """
     try:
         answer = _read(kind, re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")))
@@ -27,10 +28,12 @@ def read_answer(kind: Kind, member: str, text: str, origin: str) -> Answer:
             raise Unreadable("has no steps. Pass a plan with at least one step.")
     except Unreadable as error:
         raise UsageError(f"{origin} {error}") from error
+    if answer.unused and not allow_unused:
+        raise FreeFormError("it has text beside its steps")
     return numbered(answer, member)
 
 
-def _read(kind: Kind, text: str) -> Answer:
+def _read(kind: AnswerKind, text: str) -> Answer:
     if not text.strip():
         raise Unreadable(f"is empty. Save the {kind} in it, or leave the file out.")
     if is_json(text):
@@ -48,7 +51,7 @@ def _read(kind: Kind, text: str) -> Answer:
 
 
 def _unwrapped(text: str) -> str:
-    """Without the reasoning, or a fence around the whole answer. Each line keeps its number."""
+    """Removes an opening <think> block and a fence around the whole answer. Each line keeps its number."""
     text = _THINKING.sub(lambda found: "\n" * found[0].count("\n"), text).replace("\xa0", " ")
     text = "\n".join(lines := [line.rstrip() for line in text.split("\n")])
     start = len(text) - len("\n".join(dropwhile(is_filler, lines)))
@@ -58,4 +61,4 @@ def _unwrapped(text: str) -> str:
     return text
 
 
-__all__ = ["FreeFormError", "Kind", "read_answer"]
+__all__ = ["AnswerKind", "FreeFormError", "read_answer"]

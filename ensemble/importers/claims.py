@@ -1,4 +1,4 @@
-"""Loosely written fields, from any format, as findings and steps."""
+"""Turns loosely written fields, from any format, into findings and steps."""
 
 import json
 import re
@@ -10,10 +10,11 @@ from ensemble.common.severities import severity_of
 from ensemble.importers.numbering import identify
 from ensemble.results import Answer, Claim, Finding, Place, Source, Step
 
-Kind = Literal["review", "plan"]
+AnswerKind = Literal["review", "plan"]
 Fields = Mapping[str, Any]
 AnyClaim = TypeVar("AnyClaim", bound=Claim)
 
+OTHER_KIND: dict[AnswerKind, AnswerKind] = {"review": "plan", "plan": "review"}
 _TITLE = "title summary headline name issue message task step action"
 _SEVERITY = "severity level priority"
 _DETAIL = "detail details description body explanation comment message"
@@ -23,18 +24,23 @@ _RANGE = r"(\d{1,9})(?:\s?(?:[-–—]|\.\.|to|\n)\s?L?(\d{1,9}))?"
 
 
 class Unreadable(Exception):
-    """The message continues a sentence that begins with the file's name."""
+    """The file is broken, or is no answer. The message continues a sentence that begins with the file's name."""
 
 
 class FreeFormError(Exception):
     """The answer has no exact form, so only a model can read it. The message says why."""
 
 
-def answer_from(kind: Kind, items: list[Any]) -> Answer:
+def answer_from(kind: AnswerKind, items: list[Any]) -> Answer:
     check_count(len(items))
     if kind == "plan":
         return Answer(member="", steps=[_claim(Step, item, _step_fields) for item in items])
     return Answer(member="", findings=[finding_from(item) for item in items])
+
+
+def wrong_kind(wanted: AnswerKind) -> Unreadable:
+    other = OTHER_KIND[wanted]
+    return Unreadable(f"holds a {other}, not a {wanted}. Pass a {wanted}, or merge it as a {other}.")
 
 
 def check_count(entries: int) -> None:
@@ -43,17 +49,17 @@ def check_count(entries: int) -> None:
 
 
 def get(fields: Fields, names: str) -> Any:
-    """The first value under one of the names, which are written without separators, in lower case."""
+    """Returns the first value under one of the space-separated `names`, ignoring case and separators in keys."""
     plain = {re.sub(r"[\s_-]", "", key).lower(): value for key, value in fields.items()}
     return next((plain[name] for name in names.split() if plain.get(name) not in (None, "")), None)
 
 
-def is_nothing(text: str) -> bool:
+def _is_nothing(text: str) -> bool:
     return text.strip(" .*_`").lower() in _NOTHING
 
 
 def as_text(value: Any) -> str:
-    """A list gives a line for each of its values, an object its values in a row."""
+    """Returns any JSON value as text. A list's values get a line each, and an object's share one line."""
     if isinstance(value, list):
         return "\n".join(filter(None, map(as_text, value)))
     if isinstance(value, dict):
@@ -62,7 +68,7 @@ def as_text(value: Any) -> str:
 
 
 def as_texts(value: Any) -> list[str]:
-    return [text for text in map(as_text, value if isinstance(value, list) else [value]) if not is_nothing(text)]
+    return [text for text in map(as_text, value if isinstance(value, list) else [value]) if not _is_nothing(text)]
 
 
 def finding_from(item: Any) -> Finding:
@@ -76,7 +82,7 @@ def malformed(claim: AnyClaim, item: Any) -> AnyClaim:
 
 
 def numbered(answer: Answer, member: str) -> Answer:
-    """Give every claim its source, and every step an id that is unique and that `depends_on` can refer to."""
+    """Records the member as the source of each claim, and gives the steps unique ids."""
     answer.member = member
     for index, claim in enumerate(answer.claims):
         claim.sources = [Source(member=member, index=index)]
@@ -87,7 +93,7 @@ def numbered(answer: Answer, member: str) -> Answer:
 def _claim(model: type[AnyClaim], item: Any, own_fields: Callable[[Fields], dict[str, Any]]) -> AnyClaim:
     fields = {"title": item} if isinstance(item, str) else item if isinstance(item, dict) else {}
     title = next((as_text(value) for name in _TITLE.split() if isinstance(value := get(fields, name), str)), "")
-    # The claims that our own report grouped under this one may be other defects.
+    # Claims that an Ensemble report grouped under this one may be other defects, so they stay in the detail.
     grouped = map(finding_from, _listed(get(fields, "alsosaid")))
     also = [f"- Also: {each.title} · {each.detail}" for each in grouped]
     detail = "\n".join(filter(None, [as_text(get(fields, _DETAIL)), *also]))
@@ -105,10 +111,10 @@ def _finding_fields(fields: Fields) -> dict[str, Any]:
     location = get(fields, "location codelocation")
     fields = {**location, **fields, "location": None} if isinstance(location, dict) else fields
     written = get(fields, "file path filepath filename absolutefilepath location")
-    file, line, end = _place_in(written) if isinstance(written, str) and not is_nothing(written) else (None, None, None)
+    file, line, end = _place_in(written)
     span = get(fields, "line startline linestart lines linenumber linerange")
     lines = as_text([span["start"], span.get("end")] if isinstance(span, dict) and "start" in span else span)
-    if found := None if is_nothing(lines) else _line_range(lines):
+    if found := None if _is_nothing(lines) else _line_range(lines):
         line, end = found
     end = (_line_range(as_text(get(fields, "endline lineend"))) or (end,))[0]
     word = as_text(get(fields, _SEVERITY))
@@ -131,7 +137,7 @@ def _finding_fields(fields: Fields) -> dict[str, Any]:
         else "",
         "flags": [f"The severity '{word[:_SHOWN_CHARS]}' is unknown, so it is medium."]
         * bool(word and not severity_of(word)),
-        "malformed": not isinstance(written, str | None) or not (found or is_nothing(lines)),
+        "malformed": not isinstance(written, str | None) or not (found or _is_nothing(lines)),
     }
 
 
@@ -152,8 +158,10 @@ def _line_range(text: str) -> tuple[int, int | None] | None:
     return (int(found[1]), int(found[2]) if found[2] else None) if found else None
 
 
-def _place_in(text: str) -> tuple[str, int | None, int | None]:
-    """A path, perhaps with lines after it."""
+def _place_in(text: Any) -> tuple[str | None, int | None, int | None]:
+    """Splits a place such as "a.py:12-15" into its path, first line and last line."""
+    if not isinstance(text, str) or _is_nothing(text):
+        return None, None, None
     found = re.search(rf"(?::L?|#L){_RANGE}(?::\d+)?$", text := text.strip())
     return (text[: found.start()], int(found[1]), int(found[2] or 0) or None) if found else (text, None, None)
 

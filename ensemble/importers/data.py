@@ -1,11 +1,12 @@
-"""Answers in JSON."""
+"""Reads an answer that is JSON."""
 
 import json
 import re
 from typing import Any
 
 from ensemble.common.documents import plain_key
-from ensemble.importers.claims import Fields, FreeFormError, Kind, Unreadable, answer_from, as_text, as_texts, get
+from ensemble.importers import claims
+from ensemble.importers.claims import AnswerKind, Fields, FreeFormError, Unreadable, as_text, as_texts, get
 from ensemble.importers.items import ALARM, CLEAN
 from ensemble.importers.sarif import read_sarif
 from ensemble.repo.secrets.mask import mask
@@ -13,7 +14,6 @@ from ensemble.results import Answer
 
 _KEYS = {"review": "findings issues comments", "plan": "steps tasks plan"}
 _ONLY_IN = {"review": "line severity", "plan": "dependson files"}
-_OTHER: dict[Kind, Kind] = {"review": "plan", "plan": "review"}
 _START = re.compile(r'\s*+(?://.*+\s*+)*+(?:\{|\[\s*(?:[\[{"]|\]\s*\Z|\Z))')
 _ABOUT_THE_RUN = re.compile(r"id|name|model|tool|agent|reviewer|member|\$?schema|version|date|timestamp|files?\w*")
 _PASSED = ("ok", "success", "complete", "completed", "pass", "passed", "patch is correct")
@@ -23,7 +23,7 @@ def is_json(text: str) -> bool:
     return bool(_START.match(text))
 
 
-def read_json(kind: Kind, text: str) -> Answer:
+def read_json(kind: AnswerKind, text: str) -> Answer:
     try:
         data = json.loads(text, strict=False, object_pairs_hook=_without_repeats)
         return _from_object(kind, _named(kind, data) if isinstance(data, list) else data)
@@ -50,14 +50,14 @@ def _advice(error: json.JSONDecodeError) -> str:
     return "Correct that line."
 
 
-def _named(kind: Kind, items: list[Any]) -> Fields:
-    """A bare list, under the key of the kind that its fields suggest."""
-    seen = {name for name in _OTHER for item in items if isinstance(item, dict) and get(item, _ONLY_IN[name])}
+def _named(kind: AnswerKind, items: list[Any]) -> Fields:
+    """Wraps a bare list in an object, under the key of the kind that its fields suggest."""
+    seen = {name for name in _KEYS for item in items if isinstance(item, dict) and get(item, _ONLY_IN[name])}
     return {_KEYS[seen.pop() if len(seen) == 1 else kind].split()[0]: items}
 
 
-def _from_object(kind: Kind, data: Fields) -> Answer:
-    other = _OTHER[kind]
+def _from_object(kind: AnswerKind, data: Fields) -> Answer:
+    other = claims.OTHER_KIND[kind]
     if "runs" in data and get(data, _KEYS[kind]) is None:
         if kind == "plan":
             raise Unreadable("is SARIF, which holds a review, not a plan. Pass a plan, or merge it as a review.")
@@ -69,10 +69,10 @@ def _from_object(kind: Kind, data: Fields) -> Answer:
         raise Unreadable(f"is from a run that did not finish ({cause}). Run that {kind} again, or leave the file out.")
     lists = {key: items for key in _KEYS[kind].split() if isinstance(items := get(data, key), list)}
     if not any(lists.values()) and (get(data, _KEYS[other].split()[0]) or get(data, "kind") == other):
-        raise Unreadable(f"holds a {other}, not a {kind}. Pass a {kind}, or merge it as a {other}.")
+        raise claims.wrong_kind(kind)
     if not lists:
         raise FreeFormError(f"it has no list of {_KEYS[kind].split()[0]}")
-    answer = answer_from(kind, [item for items in lists.values() for item in items])
+    answer = claims.answer_from(kind, [item for items in lists.values() for item in items])
     answer.summary = as_text(get(data, "summary overallexplanation"))
     answer.risks, answer.questions = as_texts(get(data, "risks")), as_texts(get(data, "questions openquestions"))
     if not (data.get("schema") == 1 and data.get("kind") == kind):  # our own result also lists members and answers
@@ -88,6 +88,7 @@ def _from_object(kind: Kind, data: Fields) -> Answer:
 
 
 def _may_be_claim(value: Any, answer: Answer) -> bool:
+    """Tells whether a value outside the list of claims could hold another claim, or change the verdict."""
     if isinstance(value, dict):
         return any(_may_be_claim(inner, answer) for inner in value.values())
     if isinstance(value, list):

@@ -10,7 +10,7 @@ from ensemble.config import Lower
 from ensemble.engine.estimate import estimate_call
 from ensemble.errors import UsageError
 from ensemble.events import Notice
-from ensemble.importers.claims import Kind, answer_from, numbered
+from ensemble.importers.claims import AnswerKind, answer_from, numbered
 from ensemble.kinds.review.schemas import AnyWord
 from ensemble.members.dispatch import Dispatcher, Seat, seat_members, together
 from ensemble.members.schemas import Hint, Lines, Schema, Title
@@ -78,7 +78,7 @@ class Extraction:
 
 @dataclass(frozen=True)
 class FreeText:
-    kind: Kind
+    kind: AnswerKind
     member: str
     origin: str
     text: str

@@ -1,11 +1,11 @@
-"""One finding or step in Markdown: its title, the tags around it and its labelled fields."""
+"""Reads one finding or step in Markdown: its title, the tags around it and its labelled fields."""
 
 import html
 import re
 from typing import Any
 
 from ensemble.common.severities import SEVERITY_WORD, severity_of
-from ensemble.importers.claims import FreeFormError, Kind
+from ensemble.importers.claims import AnswerKind, FreeFormError
 
 ALARM = re.compile(r"\b(?:critical|blocker|blocking|high|major|severe|must[- ]fix|p[01])\b|[🚨🔴🟠]", re.I)
 CLEAN = re.compile(
@@ -46,25 +46,25 @@ _HEAD_CHARS = 500
 
 
 def is_filler(line: str) -> bool:
-    """Whether a line is known to say nothing: blank, a rule, or such as "I found two problems."."""
+    """Tells whether a line says nothing: it is blank, a rule, or a stock phrase such as "Here is my review:"."""
     return bool(_FILLER.fullmatch(line.strip()))
 
 
 def without_code(text: str) -> str:
-    """With backticks for all that is in a code fence, so that code never passes for structure."""
+    """Overwrites fenced code with backticks, so that it is never taken for a heading or a list."""
     if any(fence["open"] is not None for fence in _FENCE.finditer(text)):
         raise FreeFormError("a code fence is never closed")
     return _FENCE.sub(lambda fence: re.sub(r"\S", "`", fence[0]), text)
 
 
 def unescaped(text: str) -> str:
-    """Without Markdown's escapes, outside code."""
+    """Removes Markdown's escapes, except in code."""
     pattern = r"(?<!`)(`++)[^`]*+\1|\\([!-/:-@\[-`{-~])|(&(?:lt|gt|amp);)"
     return re.sub(pattern, lambda found: found[2] or (html.unescape(found[3]) if found[3] else found[0]), text).strip()
 
 
-def item_fields(kind: Kind, head: str, body: str, section: str = "") -> dict[str, Any]:
-    """Fields for `finding_from` or `step_from`. A section passes its severity or file down."""
+def item_fields(kind: AnswerKind, head: str, body: str, section: str = "") -> dict[str, Any]:
+    """Returns an item's fields for `answer_from`. A finding may take its severity or file from its section."""
     given: dict[str, Any] = {}
     detail = []
     for line, bare in zip(body.split("\n"), without_code(body).split("\n"), strict=True):
@@ -82,7 +82,7 @@ def item_fields(kind: Kind, head: str, body: str, section: str = "") -> dict[str
 
 
 def _split_head(head: str, *, tagged: bool) -> tuple[str, str, str]:
-    """The title, the tags around it, and the rest. A title is the bold lead-in, or else the first sentence."""
+    """Splits an item's first line into title, tags and rest. The title is the bold lead-in or the first sentence."""
     plain = head.replace("**", "")
     tags = found[0] if tagged and (found := _FIRST_TAGS.match(plain, 0, _HEAD_CHARS)) else ""
     bold = re.match(r"\*\*(.+?)\*\*(?! [a-z])", head)
@@ -124,6 +124,6 @@ def _step(given: dict[str, str], prose: str) -> dict[str, Any]:
 
 
 def _is_file(path: str) -> bool:
-    """As opposed to `request.args` or Node.js."""
+    """Tells a file's name from other dotted names, such as `request.args` or Node.js."""
     suffix = r"\.(?:py|[jt]sx?|go|rs|rb|java|kt|cs?|cpp|h|php|sh|sql|md|json|ya?ml|toml|html|css|txt)$"
     return "/" in path or "." not in path or bool(re.search(suffix, path) and not re.fullmatch(r"[A-Z]\w+\.js", path))

@@ -1,4 +1,4 @@
-"""Findings in SARIF 2.1.0. Section numbers are those of the OASIS standard."""
+"""Reads the findings of a SARIF 2.1.0 log. Section numbers are those of the OASIS standard."""
 
 import re
 from functools import cached_property
@@ -32,7 +32,7 @@ class _Run:
 
     @cached_property
     def _roots(self) -> list[str]:
-        """The folders that absolute paths are made relative to, the outermost first."""
+        """Lists the folders that absolute paths are made relative to, the outermost first."""
         bases = _at(self._run, "originalUriBaseIds")
         folders = [
             *(bases.values() if isinstance(bases, dict) else []),
@@ -77,7 +77,7 @@ class _Run:
         return indexed or self._rules.get(name) or self._rules.get(name.rpartition("/")[0])
 
     def _message(self, result: Any, rule: Any) -> str:
-        """Its own text or the rule's template, with the arguments filled in and links as their words (3.11)."""
+        """Returns a result's text or its rule's template, with arguments filled in and links as plain words (3.11)."""
         message = _at(result, "message")
         name = _at(message, "id")
         template = _at(rule, "messageStrings", name) or _at(self._tools[0], "globalMessageStrings", name)
@@ -103,7 +103,7 @@ class _Run:
 
 
 def _failed(invocation: Fields) -> bool:
-    """A notification of level "error" means that the results are incomplete (3.20.21)."""
+    """Tells whether the results are incomplete, which a notification of level "error" also means (3.20.21)."""
     notices = [
         *_objects(invocation, "toolExecutionNotifications"),
         *_objects(invocation, "toolConfigurationNotifications"),
@@ -131,7 +131,7 @@ def _standing(result: Any) -> dict[str, Any]:
 
 
 def _at(value: Any, *path: Any) -> Any:
-    """The value at a path of keys and indexes; None wherever the file has another shape."""
+    """Returns the value at a path of keys and indexes, or None if the file has another shape."""
     for key in path:
         if isinstance(value, list) and isinstance(key, int) and 0 <= key < len(value):
             value = value[key]

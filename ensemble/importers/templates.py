@@ -1,4 +1,4 @@
-"""Markdown that a program lays out: Ensemble's reports, the tasks of spec-kit and Kiro, and Cursor's todos."""
+"""Reads Markdown that a program laid out: Ensemble's reports, spec-kit's and Kiro's tasks, and Cursor's todos."""
 
 import re
 from itertools import pairwise
@@ -7,7 +7,7 @@ from typing import Any
 
 from ensemble.common.documents import parse_yaml
 from ensemble.errors import UsageError
-from ensemble.importers.claims import FreeFormError, Kind, Unreadable, answer_from
+from ensemble.importers.claims import AnswerKind, FreeFormError, Unreadable, answer_from, wrong_kind
 from ensemble.importers.items import item_fields, unescaped, without_code
 from ensemble.results import Answer
 
@@ -21,15 +21,15 @@ _FACTS = re.compile(
 _BOX = re.compile(r"^([ \t]*)[-*] \[.\]\\?\*? (?:[*\[]*(T\d{3,4}[a-z]?|\d+\.(?:\d+\.?)*)[*\]:]* )?(.+)|^#+ (.*)", re.M)
 
 
-def read_own_report(kind: Kind, text: str) -> Answer | None:
+def read_own_report(kind: AnswerKind, text: str) -> Answer | None:
     bare = without_code(text)
     headline = re.match(r"\s*(?:>.*\n)*\s*# (.+)", bare)
     if headline and headline[1] in ("Review incomplete", "Review skipped", "Plan incomplete"):
         raise Unreadable(f"is from a run that did not finish. Run that {kind} again, or leave the file out.")
     if not (headline and (footer := _FOOTER.search(bare))):
         return None
-    if (own := "plan" if headline[1].startswith("Plan") else "review") != kind:
-        raise Unreadable(f"holds a {own}, not a {kind}. Pass a {kind}, or merge it as a {own}.")
+    if headline[1].startswith("Plan") != (kind == "plan"):
+        raise wrong_kind(kind)
     section, items, notes = "", [], {}
     for part, following in pairwise([*_PART.finditer(bare, 0, footer.start()), footer]):
         body = re.sub(r"(?m)^</?details>$", "", text[part.end() : following.start()]).strip()
@@ -47,7 +47,7 @@ def read_own_report(kind: Kind, text: str) -> Answer | None:
     return answer
 
 
-def _own_item(kind: Kind, heading: str, body: str) -> dict[str, Any]:
+def _own_item(kind: AnswerKind, heading: str, body: str) -> dict[str, Any]:
     marks = list(_FACTS.finditer(without_code(body)))
     ends = [*(mark.start() for mark in marks), len(body)]
     facts = {mark[1] or mark[2]: unescaped(body[mark.end() : end]) for mark, end in zip(marks, ends[1:], strict=True)}
@@ -65,7 +65,7 @@ def _own_item(kind: Kind, heading: str, body: str) -> dict[str, Any]:
 
 
 def read_todos(text: str) -> Answer | None:
-    """Cursor keeps a plan's steps in its frontmatter; the text below explains them."""
+    """Reads a Cursor plan, whose steps are in its frontmatter. The text below them becomes the summary."""
     front = re.match(r"\s*---[ \t]*\n(.*?\n)---", text, re.S)
     if not (front and re.search(r"(?m)^todos:", front[1])):
         return None
@@ -80,7 +80,7 @@ def read_todos(text: str) -> Answer | None:
 
 
 def read_checklist(text: str) -> Answer | None:
-    """Checkboxes with ids, T001 or 2.1. The text around them is the tool's guidance on how to work through them."""
+    """Reads checkboxes with ids, such as T001 or 2.1, as steps. The text around them is only guidance."""
     steps: list[dict[str, Any]] = []
     heading, strays = "", 0
     for found in _BOX.finditer(without_code(text)):

@@ -1,4 +1,4 @@
-"""Joining items into groups, best match first, with at most one item of each owner in a group."""
+"""Joins items into groups, best match first, with at most one item of each owner in a group."""
 
 import heapq
 import math
@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 
 Score = Callable[[int, int], float | None]
-"""How alike two items are; None where they must never share a group."""
+"""Returns how alike two items are, or None if they must never share a group."""
 
 _TRIED = 8
 
@@ -15,7 +15,7 @@ _TRIED = 8
 def link(
     owners: Sequence[Set[Hashable]], similar: Iterable[list[int]], score: Score, threshold: float
 ) -> list[list[int]]:
-    """A partition of the items. Only the first few of an item's `similar` are tried; ties go to the earlier item."""
+    """Returns groups that hold each item once. Only an item's first few candidates in `similar` are tried."""
     score = cache(score)
     groups = {item: [item] for item in range(len(owners))}
     partners: dict[int, set[int]] = {item: set() for item in groups}
@@ -49,6 +49,6 @@ def link(
 
 
 def _strength(scores: list[float | None]) -> float:
-    """Between the mean and the sum: resembling several items of a group is more evidence than resembling one."""
+    """Combines the scores between two groups. Several good scores count more than one, but less than their sum."""
     known = [score for score in scores if score is not None]
     return math.fsum(known) / math.sqrt(len(known)) if len(known) == len(scores) else 0

@@ -1,15 +1,15 @@
-"""What two findings' files, lines and quotes say about their being the same."""
+"""Compares the files, lines and quotes of two findings."""
 
 from ensemble.results import Finding
 
 NEAR_LINES = 10
 FAR_LINES = 40
 NAMED_FILE = 0.5
-"""One bug can be reported at its cause and at its effect; one of the two then names the other's file."""
+"""The closeness of findings in two files when one names the other's file, as a bug's cause and effect may."""
 
 
 def closeness(a: Finding, b: Finding) -> float:
-    """1 in one place or where a place is unknown, down to 0 for places that have nothing to do with each other."""
+    """Returns 1 for findings that are near each other or have no place, falling to 0 for unrelated places."""
     if not same_file(a, b):
         return NAMED_FILE if _names_file_of(a, b) or _names_file_of(b, a) else 0
     if a.line is None or b.line is None or a.side != b.side:
@@ -19,7 +19,7 @@ def closeness(a: Finding, b: Finding) -> float:
 
 
 def same_file(a: Finding, b: Finding) -> bool:
-    """Also where a file is unknown, or one path is the end of the other."""
+    """Tells whether the files may be the same: one is unknown, or one path ends with the other."""
     if a.file == b.file or not a.file or not b.file:
         return True
     first, second = plain_path(a.file), plain_path(b.file)
@@ -35,7 +35,7 @@ def file_name(finding: Finding) -> str:
 
 
 def same_quote(a: Finding, b: Finding) -> bool:
-    """Whether one quotes a part or the whole of what the other quotes."""
+    """Tells whether one finding's quote contains the other's, ignoring white space."""
     first, second = "".join(a.quote.split()), "".join(b.quote.split())
     return bool(first and second) and (first in second or second in first)
 

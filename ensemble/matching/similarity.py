@@ -1,24 +1,24 @@
-"""How alike texts are: TF-IDF over stems, their character runs and their pairs."""
+"""Measures how alike texts are, by TF-IDF over their stems, pairs of stems and character 4-grams."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import regex
 
-from ensemble.matching.words import is_stop_word, split_words, stem
+from ensemble.matching.words import content_stems
 
 READ_CHARS = 2_000
 READ_WORDS = 50
-"""The cause comes first; the rest of a long text is advice."""
+"""Only this many words are compared: a long finding states the cause first, and then gives advice."""
 SHORT_WORDS = 20
 """Longer texts share more words by chance, so their likeness is discounted."""
-RUN_WEIGHT = 0.3
+NGRAM_WEIGHT = 0.3
 PAIR_WEIGHT = 0.5
-RARE_USERS = 3
-"""A word that this few texts use may belong to one bug, so it keeps its full weight, even in a list of two."""
+RARE_TEXTS = 3
+"""A word in at most this many texts may belong to one bug, so it keeps its full weight."""
 PADDING = 1.5
 """The weight of an unshared word added to every text, so that one word in common does not make short ones alike."""
 
@@ -28,7 +28,7 @@ _CODE_BLOCK = regex.compile(r"```.*?(```|$)", regex.DOTALL)
 
 
 class Texts:
-    """Texts weighed against each other: a word counts for more the fewer of them use it."""
+    """A list of texts to compare by index. The fewer of them use a word, the more it counts."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._words = [content_words(text) for text in texts]
@@ -46,18 +46,18 @@ class Texts:
         ]
 
     def likeness(self, first: int, second: int) -> float:
-        """From 0 to 1."""
+        """Returns how alike two texts are, from 0 to 1."""
         a, b = self._vectors[first], self._vectors[second]
-        shared = math.fsum([a[term] * b[term] for term in a.keys() & b.keys()])  # the same in any order
+        shared = math.fsum([a[term] * b[term] for term in a.keys() & b.keys()])  # fsum does not depend on the order
         return shared / (self._lengths[first] * self._lengths[second])
 
     def shared_words(self, first: int, second: int) -> set[str]:
         return set(self._words[first]).intersection(self._words[second])
 
     def similar(self) -> Iterator[list[int]]:
-        """For each text, a bounded number of others, those that share most of its rarer words first.
+        """Yields each text's candidate matches, starting with those that share most of its rare words.
 
-        Of the texts that use a common word, only the nearest in the list are considered.
+        Of the texts that use a common word, only the nearest in the list count, which keeps the time linear.
         """
         keys = [dict.fromkeys(word[:4] for word in words) for words in self._words]
         users: dict[str, list[int]] = defaultdict(list)
@@ -73,28 +73,26 @@ class Texts:
 
 
 def content_words(text: str) -> list[str]:
-    # A block of code repeats the lines under review, which two different bugs in one place share.
+    # Code blocks are left out, because two different bugs in one place quote the same lines.
     prose = _CODE_BLOCK.sub(" ", text[:READ_CHARS])
-    words = [word for word in split_words(prose) if not is_stop_word(word)][:READ_WORDS]
-    # The stemmer knows English only; in other languages the first letters stand for the stem.
-    return [stem(word) if word.isascii() else word[:5] for word in words]
+    return list(islice(content_stems(prose), READ_WORDS))
 
 
 def _count_terms(words: list[str]) -> Counter[str]:
-    return Counter(chain(words, map(" ".join, pairwise(words)), chain.from_iterable(map(_runs, words))))
+    return Counter(chain(words, map(" ".join, pairwise(words)), chain.from_iterable(map(_ngrams, words))))
 
 
 @lru_cache(maxsize=20_000)
-def _runs(word: str) -> list[str]:
-    """Runs of four characters match other forms of a word, and compounds, in any language."""
+def _ngrams(word: str) -> list[str]:
+    """Returns a word's 4-grams, which match its other forms and its compounds in any language."""
     marked = f"<{word}>"
     return [f"#{marked[start : start + 4]}" for start in range(len(marked) - 3)]
 
 
 def _rarity(users: int, texts: int) -> float:
-    """Inverse document frequency, from 1 for a rare word down towards 0."""
-    return 1 if users <= RARE_USERS else (1 + math.log(texts / users)) / (1 + math.log(texts / RARE_USERS))
+    """Returns the inverse document frequency: 1 for a rare word, falling towards 0 for a common one."""
+    return 1 if users <= RARE_TEXTS else (1 + math.log(texts / users)) / (1 + math.log(texts / RARE_TEXTS))
 
 
 def _weight(term: str) -> float:
-    return RUN_WEIGHT if term[0] == "#" else PAIR_WEIGHT if " " in term else 1
+    return NGRAM_WEIGHT if term[0] == "#" else PAIR_WEIGHT if " " in term else 1

@@ -1,4 +1,4 @@
-"""Signs that two alike statements say different things. The most alike are often opposites."""
+"""Tells when two similar statements say different things, as the most similar are often opposites."""
 
 from collections import defaultdict
 
@@ -10,8 +10,8 @@ from ensemble.matching.similarity import READ_CHARS
 from ensemble.matching.words import STOP_WORDS, split_words, stem
 from ensemble.results import Step
 
-SAME_FRAME = 0.5
-"""The share of words in the same order from which the rest is taken for a choice, not for other wording."""
+SAME_SENTENCE = 0.5
+"""When this share of two texts' words is in the same order, the other words are taken for different choices."""
 
 _FILLER = """a an the is are be it its this that these those of for in and so will would should must can could may might
 we you our your s do does please also just new"""
@@ -49,7 +49,7 @@ class Statement:
         self.words: list[str] = []
         """Stems in order. Small words that carry meaning ("before", "all", "not") and signs are kept."""
         self.negations: dict[str, set[int]] = defaultdict(set)
-        """For each content word, how many negations the clauses that use it have."""
+        """Maps each content word to the number of negations in each clause that uses it."""
         for clause in _CLAUSE_END.split(text):
             stems, count = _stems(clause), len(_NEGATION.findall(clause))
             self.words += stems + _SIGN.findall(clause)
@@ -60,7 +60,7 @@ class Statement:
         self.proper_names = {word for name in _PROPER_NAME.findall(text) for word in _stems(name)}
 
     def contradicts(self, other: "Statement") -> bool:
-        """One negates what the other says, gives other numbers, or turns it round."""
+        """Tells whether one statement negates the other, gives other numbers, or reverses its order."""
         return (
             any(
                 self.negations[word] != other.negations[word] for word in self.negations.keys() & other.negations.keys()
@@ -71,14 +71,14 @@ class Statement:
         )
 
     def share_if_extended(self, other: "Statement") -> float:
-        """The shorter's share of the words, if the longer only adds to it; otherwise 0."""
+        """Returns the ratio of the two lengths if the longer statement only adds words to the shorter, and else 0."""
         fewer, more = sorted((len(self.words), len(other.words)))
         extended = fewer and LCSseq.similarity(self.words, other.words) == fewer
         return fewer / more if extended and self.negated == other.negated and not self.contradicts(other) else 0
 
 
-class Work:
-    """A plan step. Another may say more about the same work, but may not put one thing in the place of another."""
+class StepText:
+    """The words and files of a plan step. Two steps agree if one adds to the other and replaces nothing in it."""
 
     def __init__(self, step: Step) -> None:
         title, detail = step.title[:READ_CHARS], step.detail[:READ_CHARS]
@@ -87,7 +87,7 @@ class Work:
         self.text = f"{title}\n{detail}\n{' '.join(sorted(self.files))}"
         self.words = {*self.title.words, *self.detail.words}
 
-    def agrees_with(self, other: "Work") -> bool:
+    def agrees_with(self, other: "StepText") -> bool:
         if set(self.title.words) - other.words - _STOP_STEMS and set(other.title.words) - self.words - _STOP_STEMS:
             return False
         if self.files and other.files and self.files.isdisjoint(other.files):
@@ -98,7 +98,7 @@ class Work:
             return False
         return not self._details_diverge(other)
 
-    def _details_diverge(self, other: "Work") -> bool:
+    def _details_diverge(self, other: "StepText") -> bool:
         ours, theirs = set(self.detail.words) - other.words, set(other.detail.words) - self.words
         if not (ours and theirs):
             return False
@@ -109,9 +109,9 @@ class Work:
 
 
 def _substitutes(a: Statement, b: Statement) -> bool:
-    """Whether they are one sentence with another word in a slot, as in "use Redis" and "use memory"."""
-    in_one_frame = LCSseq.normalized_similarity(a.words, b.words) >= SAME_FRAME
-    return in_one_frame and bool(set(a.words) - set(b.words) and set(b.words) - set(a.words))
+    """Tells whether two statements are one sentence with a word replaced, as in "use Redis" and "use memory"."""
+    same_sentence = LCSseq.normalized_similarity(a.words, b.words) >= SAME_SENTENCE
+    return same_sentence and bool(set(a.words) - set(b.words) and set(b.words) - set(a.words))
 
 
 def _stems(text: str) -> list[str]:
@@ -122,7 +122,7 @@ def _stems(text: str) -> list[str]:
 
 
 def _swapped(a: list[str], b: list[str], pivot: str) -> bool:
-    """As in "from X to Y" and "from Y to X"."""
+    """Tells whether words changed sides around `pivot`, as in "from X to Y" and "from Y to X"."""
     if pivot not in a or pivot not in b:
         return False
     (left_a, right_a), (left_b, right_b) = _sides(a, pivot), _sides(b, pivot)

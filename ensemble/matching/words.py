@@ -1,16 +1,17 @@
-"""Text as words, in any script."""
+"""Splits text in any script into words, stems and names from code."""
 
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
+import snowballstemmer
 
 _UNSPACED = r"\p{Han}\p{Katakana}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _UNSPACED_RUN = regex.compile(rf"[{_UNSPACED}]+")
 _PART = regex.compile(
     rf"\p{{Hiragana}}+|(?:(?!\p{{Hiragana}})[{_UNSPACED}])+|\p{{Lu}}+(?!\p{{Ll}})|\p{{Lu}}?[^\W\d_\p{{Lu}}{_UNSPACED}]+|\d+"
 )
-_ENDING = regex.compile(r"(?<=...)(ings?|ie[sd]|e[sd]?|(?<!s)s|l?y)$")
 _NAME = regex.compile(r"`[^`\n]+`|(?<![\w./])(?=[\w./]*?(?:\w[_./]\w\w|[a-z][A-Z_\d]|\w\())[\w./]*\w", regex.ASCII)
 
 _STOP_WORDS = """
@@ -28,7 +29,7 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def split_words(text: str) -> list[str]:
-    """Lower-case words: identifiers in their parts, scripts without spaces in pairs of characters."""
+    """Returns lower-case words. Identifiers are split, and scripts without spaces become pairs of characters."""
     return [word for chunk in unicodedata.normalize("NFKC", text).split() for word in _split_chunk(chunk)]
 
 
@@ -45,7 +46,13 @@ def _split_chunk(chunk: str) -> list[str]:
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    return _ENDING.sub("", word)
+    # A stemmer keeps state while it works, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word))
+
+
+def content_stems(text: str) -> Iterator[str]:
+    """Yields the stem of each word but stop words. A word that is not ASCII is cut to five letters instead."""
+    return (stem(word) if word.isascii() else word[:5] for word in split_words(text) if not is_stop_word(word))
 
 
 def is_stop_word(word: str) -> bool:
@@ -53,7 +60,7 @@ def is_stop_word(word: str) -> bool:
 
 
 def code_names(text: str) -> set[str]:
-    """What looks like an identifier or a path."""
+    """Returns the words that look like identifiers or paths."""
     return {name.strip("`()") for name in _NAME.findall(text)}
 
 

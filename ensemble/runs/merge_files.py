@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from textwrap import shorten
 from typing import Any
 
 from ensemble.common.files import read_text
@@ -11,7 +12,7 @@ from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
-from ensemble.importers import FreeFormError, Kind, read_answer
+from ensemble.importers import AnswerKind, FreeFormError, read_answer
 from ensemble.importers.free_text import NOUNS, FreeText
 from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.repo.secrets.mask import mask
@@ -28,7 +29,7 @@ from ensemble.tools.toolset import readable
 Imported = Sequence[Answer | FreeText]
 
 
-def read_answers(kind: Kind, files: Sequence[Path]) -> Imported:
+def read_answers(kind: AnswerKind, files: Sequence[Path]) -> Imported:
     """A file's stem names its member; files that share one are named by their paths."""
     if not files:
         raise UsageError("There is nothing to merge. Name the files that hold the answers.")
@@ -39,7 +40,7 @@ def read_answers(kind: Kind, files: Sequence[Path]) -> Imported:
 
 
 async def merge_answers(
-    kind: Kind, answers: Imported, request: Request, context: RunContext, pick: str | None = None
+    kind: AnswerKind, answers: Imported, request: Request, context: RunContext, pick: str | None = None
 ) -> Result:
     project = Project.at(request.cwd)
     settings = load_settings(project, request.flags)
@@ -48,23 +49,23 @@ async def merge_answers(
     return await run_merge(result, request, project, settings, context, pick, [], texts, ground)
 
 
-def preview_answers(kind: Kind, answers: Imported, request: Request, pick: str | None) -> Preview:
+def preview_answers(kind: AnswerKind, answers: Imported, request: Request, pick: str | None) -> Preview:
     project = Project.at(request.cwd)
     settings = load_settings(project, request.flags)
     result, texts = _unmerged(kind, answers, request, project, settings)
     return preview_merge(result, request, settings, pick, texts)
 
 
-def _read(kind: Kind, member: str, file: Path) -> Answer | FreeText:
+def _read(kind: AnswerKind, member: str, file: Path) -> Answer | FreeText:
     text = read_text(file)
     try:
-        return read_answer(kind, member, text, str(file))
+        return read_answer(kind, member, text, str(file), allow_unused=True)
     except FreeFormError as reason:
         return FreeText(kind, member, str(file), text, str(reason))
 
 
 def _unmerged(
-    kind: Kind, answers: Imported, request: Request, project: Project, settings: Settings
+    kind: AnswerKind, answers: Imported, request: Request, project: Project, settings: Settings
 ) -> tuple[Result, list[FreeText]]:
     """A result that holds the answers, masked and checked against the repository, and the texts still to be read."""
     result = ReviewResult(fail_on=settings.fail_on) if kind == "review" else PlanResult()
@@ -72,6 +73,8 @@ def _unmerged(
     for answer in answers:
         if isinstance(answer, Answer):
             result.notes.append(f"Read {count(len(answer.claims), NOUNS[kind])} from {answer.member}.")
+            if answer.unused:
+                result.notes.append(f"Not used from {answer.member}: {shorten(mask(' '.join(answer.unused)), 300)}")
         known = answer if isinstance(answer, Answer) else Answer(member=answer.member, raw=answer.text)
         result.answers.append(_masked(known))
     result.members = [MemberReport(name=answer.member, model="") for answer in answers]

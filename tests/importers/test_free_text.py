@@ -107,6 +107,13 @@ def test_a_change_is_checked_against_a_plan_in_prose(server, tmp_path):
     assert run_json("review", *SEATS, "--plan", tmp_path / "plan.md", "--fresh")[0] == 3
 
 
+def test_text_beside_the_steps_of_a_plan_is_never_dropped_in_silence(server, repo):
+    repo.write({"a.md": "1. Build\n2. Ship\n\n## Testing\n- Add a test\n"})
+    result = run_json("merge", "plan", "a.md", "--strategy", "vote")[1]
+    assert "Not used from a: ## Testing - Add a test" in result["notes"]
+    assert "the arbiter reads it" in run_cli("review", *SEATS, "--plan", "a.md", "--dry-run").stdout
+
+
 def test_an_absolute_path_is_found_in_this_checkout(repo):
     repo.write({"a.json": json.dumps([{"title": "Leak", "file": "/srv/shop/cart.py", "line": 2}])})
     result = run_json("merge", "review", "a.json", "--strategy", "vote")[1]

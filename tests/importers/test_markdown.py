@@ -20,7 +20,7 @@ def styles(name):
 
 
 def read(kind, text):
-    return read_answer(kind, "a", text, "a.md")
+    return read_answer(kind, "a", text, "a.md", allow_unused=True)
 
 
 def test_dependencies_follow_the_numbers_as_written():
@@ -121,6 +121,26 @@ def test_a_review_that_says_only_that_it_found_nothing_is_clean(text):
 def test_a_review_with_something_left_over_is_not_exact(text):
     with pytest.raises(FreeFormError):
         read("review", text)
+
+
+def test_text_beside_numbered_steps_is_named_as_unused():
+    answer = read("plan", "Keep it small.\n\n1. Build\n2. Ship\n\n## Risks\n- Slow.\n\n## Notes\n- Ask first.")
+    assert ([step.title for step in answer.steps], answer.risks) == (["Build", "Ship"], ["Slow."])
+    assert answer.unused == ["Keep it small.", "## Notes", "- Ask first."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Keep it small.\n\n- Build\n- Ship",
+        "1. Build\n\nOr else:\n\n2. Buy",
+        "1. Build\n2. Ship\n\n## Later\n1. Tune",
+        "I need to know more.\n\n1. Which database?\n2. How many rows?",
+    ],
+)
+def test_a_plan_whose_steps_do_not_stand_apart_is_not_exact(text):
+    with pytest.raises(FreeFormError):
+        read("plan", text)
 
 
 def test_checkboxes_with_ids_are_the_steps():
