@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from ensemble.agents.names import name_key
-from ensemble.results import KindName
 from ensemble.tools.grants import Grant, Hook
 
 Scope = Literal["project", "user", "built-in"]
@@ -14,6 +13,7 @@ Scope = Literal["project", "user", "built-in"]
 REVIEWER = "Reviewer"
 PLANNER = "Multi-Model Planner"
 CORE = {name_key(REVIEWER): "ensemble review", name_key(PLANNER): "ensemble plan"}
+DEFAULT_OUTPUT = "text"
 _SUMMARY_CHARS = 300
 
 
@@ -22,22 +22,23 @@ class Agent:
     name: str
     description: str = ""
     prompt: str = ""
-    """The file's body: a value, never a template."""
+    """The file's body. It is used as it is, never rendered as a template."""
     path: Path = Path()
     scope: Scope = "user"
     dialect: str = "ensemble"
     """The tool in whose folder the file lies."""
     qualifier: str = ""
-    """Such as "claude:", where another agent holds this one's name."""
+    """A prefix such as "claude:" by which to call this agent when another has the same name."""
     aliases: tuple[str, ...] = ()
     color: str | None = None
     """A terminal colour's name, or #rrggbb."""
-    output: KindName = "text"
+    output: str = DEFAULT_OUTPUT
+    """The kind of answer: the name of a folder in ensemble/kinds/."""
     strategy: str | None = None
     models: tuple[str, ...] = ()
-    """As written. Empty, or "inherit", where the agent follows the main model."""
+    """The names as written in the file. Empty or "inherit" where the agent follows the main model."""
     takes_like_model: bool = False
-    """Only a built-in's own default may be stood in for; a model that someone chose never is."""
+    """Whether a similar model may replace an unavailable one. True only for a built-in agent's default model."""
     panel: str | None = None
     effort: str | None = None
     grant: Grant = field(default_factory=Grant)
@@ -45,7 +46,7 @@ class Agent:
     max_turns: int | None = None
     replaces_host: bool = False
     skills: tuple[str, ...] = ()
-    """Names, or "*" for all beside the agent's folder."""
+    """Skill names, or "*" for all skills beside the agent's folder."""
     rules: bool = True
     manual: bool = False
     """Whether Ensemble's own docs join the prompt."""
@@ -55,13 +56,13 @@ class Agent:
     trusted: bool = True
     """Whether the user wrote or trusts the place that names this agent's models."""
     declared_hooks: tuple[Hook, ...] = ()
-    """A project's file gets these in its grant only while it is trusted."""
+    """The file's hooks. A project's agent has them in its grant only while the project is trusted."""
     unmet: tuple[str, ...] = ()
     """What the file asks for and never gets, each with the reason."""
 
     @property
     def handle(self) -> str:
-        """What `Registry.find` takes to give this very agent."""
+        """The name by which `Registry.find` returns exactly this agent."""
         return self.qualifier + self.name
 
     @property

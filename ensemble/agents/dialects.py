@@ -46,7 +46,7 @@ OTHER_TOOLS = (
 
 
 @dataclass(frozen=True)
-class Source:
+class AgentFolder:
     """One folder of agent files."""
 
     scope: Scope
@@ -71,15 +71,15 @@ class Source:
         return sorted((path for path in paths if path.count("/") <= deepest), key=lambda path: path.count("/"))
 
 
-def sources(project: Project, *, own_only: bool = False) -> list[Source]:
-    """Every folder, the one that wins a name first."""
+def sources(project: Project, *, own_only: bool = False) -> list[AgentFolder]:
+    """Lists every folder of agent files, in order of precedence."""
     others = () if own_only else OTHER_TOOLS
     user = [
         _on_disk("user", ENSEMBLE, user_folder()),
         *(_on_disk("user", dialect, Path.home()) for dialect in others),
     ]
     local = [
-        Source("project", dialect, project.root, project.files, dialect.project_folder)
+        AgentFolder("project", dialect, project.root, project.files, dialect.project_folder)
         for dialect in (ENSEMBLE, *others)
         if dialect.project_folder
     ]
@@ -89,19 +89,19 @@ def sources(project: Project, *, own_only: bool = False) -> list[Source]:
     return [*local, *user, _on_disk("built-in", ENSEMBLE, shipped("prompts"))]
 
 
-def loose_source(path: Path) -> Source:
+def loose_source(path: Path) -> AgentFolder:
     """A file or folder outside the usual places, under the rules of the tool whose folder it lies in, if any."""
     path = path.resolve()
     dialect = next((each for each in OTHER_TOOLS if each.user_folder.partition("/")[0] in path.parts), ENSEMBLE)
-    return Source("user", dialect, path.parent, Folder(path.parent, confined=False), path.name)
+    return AgentFolder("user", dialect, path.parent, Folder(path.parent, confined=False), path.name)
 
 
-def _on_disk(scope: Scope, dialect: Dialect, root: Path) -> Source:
-    return Source(scope, dialect, root, Folder(root, confined=False), dialect.user_folder)
+def _on_disk(scope: Scope, dialect: Dialect, root: Path) -> AgentFolder:
+    return AgentFolder(scope, dialect, root, Folder(root, confined=False), dialect.user_folder)
 
 
 def dialect_of(front: Frontmatter, folder: Dialect) -> Dialect:
-    """The folder's rules, unless a key gives away a file that was copied from another tool."""
+    """Returns the folder's dialect, adjusted if a field shows that the file was copied from another tool."""
     if front.get("write") or front.word("mode") in ("advisory", "executor"):  # Deevs
         writes = front.flag("write", default=front.word("mode") == "executor")
         return replace(folder, default_tools=(*READ_ONLY, *(("edit", "write") if writes else ()), "bash"))

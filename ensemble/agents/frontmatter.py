@@ -34,7 +34,7 @@ class Field:
     origin: str
     line: int
     lines: list[str]
-    """As written, from the key's line on."""
+    """The field's lines as written, starting with the key's."""
     value: Any = None
 
     @property
@@ -52,7 +52,7 @@ class Field:
         return "" if self.value is None and self.raw in ("", "~", "null") else _unwrap(self.raw)
 
     def text(self) -> str:
-        """One line, as written: YAML would make 7 of `007` and a comment of `#ff0000`."""
+        """Reads one line as written, since YAML would read `007` as 7 and `#ff0000` as a comment."""
         self._check_closed()
         as_yaml = isinstance(self.value, str) and not re.match(r"\w.* #\d", self.raw)
         text = (self.value if as_yaml else re.split(r"\s#(?!\d)", self.raw)[0]).strip()
@@ -82,7 +82,7 @@ class Field:
         return text[1:-1] if text.startswith("[") and text.endswith("]") else text
 
     def names(self) -> tuple[str, ...]:
-        return tuple(name for part in self.listed().split(",") if (name := part.strip().strip("\"'")))
+        return tuple(name for item in self.listed().split(",") if (name := item.strip().strip("\"'")))
 
     def _check_closed(self) -> None:
         if (closer := _CLOSERS.get(self.raw[:1])) and closer not in self.raw[1:]:
@@ -92,10 +92,10 @@ class Field:
 @dataclass(frozen=True)
 class Frontmatter:
     fields: dict[str, Field]
-    """By folded key."""
+    """The keys are normalised with `fold`."""
     body: str
     comments: str = ""
-    """Those above the first field."""
+    """The comments above the first field."""
 
     def get(self, *keys: str) -> Field | None:
         """The first of these spellings that has a value."""
@@ -106,7 +106,7 @@ class Frontmatter:
         return field.text() if (field := self.get(*keys)) else ""
 
     def word(self, *keys: str) -> str:
-        """In lower case, and never an error: other tools give keys such as `mode` meanings of their own."""
+        """Reads a value in lower case and never fails, since other tools use keys such as `mode` in their own ways."""
         field = self.get(*keys)
         return (str(field.value) if isinstance(field.value, bool) else field.prose()).lower() if field else ""
 
@@ -126,7 +126,7 @@ class Frontmatter:
 
 
 def read_frontmatter(text: str, origin: str) -> Frontmatter | None:
-    """None where the file has none, as a README has not."""
+    """Returns None for a file without frontmatter, such as a README."""
     text = text.lstrip("\ufeff").replace("\r", "\n")
     if not (opening := _OPENING.match(text)):
         return None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ensemble.agents.agent import Agent
-from ensemble.agents.dialects import Source, sources
+from ensemble.agents.dialects import AgentFolder, sources
 from ensemble.agents.frontmatter import Frontmatter, read_frontmatter
 from ensemble.agents.names import name_key
 from ensemble.agents.overrides import forget, record
@@ -21,7 +21,7 @@ from ensemble.errors import UsageError
 _NEW_NAME = re.compile(r"[^\W_](?:(?!\.\.)[\w .&+#()/-]){0,79}")
 
 
-def free_path(name: str, project: Project, settings: Settings, *, user: bool) -> tuple[Source, str]:
+def free_path(name: str, project: Project, settings: Settings, *, user: bool) -> tuple[AgentFolder, str]:
     """Where a new agent of this name goes. Only the name's letters and digits reach the path."""
     if not _NEW_NAME.fullmatch(name):
         raise UsageError(f"'{name}' cannot name an agent. Use up to 80 letters, digits, spaces and hyphens.")
@@ -51,7 +51,7 @@ def create(
 
 
 def duplicate(agent: Agent, name: str | None, project: Project, settings: Settings, *, user: bool) -> Agent:
-    """A disabled copy in our own folder, with all that the original's dialect left unsaid spelt out."""
+    """Writes a disabled copy to Ensemble's folder, with the defaults of the original's dialect written out."""
     if user and not agent.trusted and needing_trust(agent, settings):
         raise UsageError(f"{agent.name} runs programs, and your own files are trusted. Run `ensemble trust` first.")
     values = {
@@ -68,7 +68,7 @@ def duplicate(agent: Agent, name: str | None, project: Project, settings: Settin
 
 
 def change(agent: Agent, description: str | None, models: list[str]) -> None:
-    """In the file where it is ours; otherwise beside it."""
+    """Edits the file if it is Ensemble's own, and otherwise records the change as an override."""
     values: dict[str, object] = {"description": description} if description else {}
     if not _is_ours(agent):
         record(agent, **values, **({"models": models} if models else {}))
@@ -78,7 +78,7 @@ def change(agent: Agent, description: str | None, models: list[str]) -> None:
 
 
 def switch(agent: Agent, project: Project, settings: Settings, *, on: bool) -> None:
-    """Enabling undoes what switched the agent off, and overrules only what is not ours to undo."""
+    """Disables by an override. Enables by removing that, then by editing our own file, and last by an override."""
 
     def is_off() -> bool:
         entries = load_agents(project, settings).entries
@@ -100,12 +100,12 @@ def delete(agent: Agent) -> None:
 
 
 def _is_ours(agent: Agent) -> bool:
-    """A link in our folder may well lead to another tool's file."""
+    """Whether Ensemble may rewrite the file. It may not rewrite a link, which could lead to another tool's file."""
     linked = agent.path.is_symlink() or agent.path.parent.is_symlink()
     return agent.dialect == "ensemble" and agent.scope != "built-in" and not linked
 
 
-def _own_folder(project: Project, *, user: bool) -> Source:
+def _own_folder(project: Project, *, user: bool) -> AgentFolder:
     source = next(source for source in sources(project, own_only=True) if not user or source.scope == "user")
     if source.scope == "project" and not source.location.resolve().is_relative_to(project.root):
         raise UsageError(f"{source.location} links out of the project. Make it a folder, or pass --user.")

@@ -11,7 +11,7 @@ from ensemble.models.panels import Choice, choose_main, choose_named, choose_pan
 
 
 def members_for(agent: Agent, settings: Settings, *, overridden: bool) -> Choice:
-    """`overridden`: the user passed -m or --panel, which beats whatever the agent asks for."""
+    """Chooses the agent's models. `overridden` means that the user passed -m or --panel, which takes precedence."""
     choice = choose_panel(settings) if overridden else _own_choice(agent, settings)
     return with_effort(choice, agent.effort)
 
@@ -22,7 +22,7 @@ def with_effort(choice: Choice, effort: str | None) -> Choice:
 
 
 def own_models(agent: Agent) -> tuple[str, ...]:
-    """Empty where the agent follows the settings."""
+    """Returns the models that the agent names, or () if it follows the settings."""
     return () if [name.lower() for name in agent.models] in (["inherit"], ["default"]) else agent.models
 
 
@@ -56,7 +56,7 @@ def _with_panel(agent: Agent, settings: Settings) -> Settings:
 
 
 def _stand_in(name: str, settings: Settings) -> Choice | None:
-    """A like model; failing that, the main one, for users whose models are all their own."""
+    """Chooses a similar model, or else the main model, for users who have no hosted vendor's key."""
     if like := like_model(name, settings):
         return choose_named([like], settings, trusted=True)
     with suppress(UsageError):

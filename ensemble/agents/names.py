@@ -1,4 +1,4 @@
-"""Forgiving agent names: case, spaces, hyphens, a typo, or part of a name."""
+"""Matches agent names despite case, spaces, hyphens, a typo or an abbreviation."""
 
 import re
 import unicodedata
@@ -8,13 +8,13 @@ _SHORTEST_GUESS = 3
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name have in common. C++ and C# stay apart."""
+    """Normalises a name, so that its spellings compare equal. C++ and C# stay apart."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[^\w+#]|_", "", folded) or folded.strip()
 
 
 def nearest(typed: str, known: Iterable[str]) -> tuple[int, list[str]]:
-    """The keys that one or two slips of the hand make of a typed key, and how many slips. Digits are never slips."""
+    """Returns the fewest typos (two at most) that turn `typed` into known keys, and those keys. Digits must match."""
     from rapidfuzz.distance import OSA
 
     allowed = 0 if len(typed) <= _SHORTEST_GUESS else 1 if len(typed) < 8 else 2
@@ -24,8 +24,13 @@ def nearest(typed: str, known: Iterable[str]) -> tuple[int, list[str]]:
     return fewest, [key for key, count in slips.items() if count == fewest]
 
 
-def is_part(typed: str, name: str) -> bool:
+def abbreviates(typed: str, name: str) -> bool:
     """Whether a typed key starts the name, or one of its words."""
     words = re.split(r"[\s_/-]+", name)
     tails = (name_key("".join(words[start:])) for start in range(len(words)))
     return len(typed) >= _SHORTEST_GUESS and any(tail.startswith(typed) for tail in tails)
+
+
+def word_stems(text: str, letters: int) -> set[str]:
+    """Cuts each word to its first letters, so that "disable" matches "disabled"."""
+    return {word[:letters] for word in re.findall(r"\w{3,}", text.casefold())}

@@ -1,6 +1,7 @@
 """Changes to an agent that live outside its file: `agents:` in the settings, and what `ensemble agents` records."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ensemble.agents.agent import Agent
@@ -14,25 +15,21 @@ from ensemble.errors import UsageError
 _STATE = "agent-state.json"
 
 
-class Overrides:
-    def __init__(self, settings: Settings) -> None:
-        self._recorded = _read_state()
-        self._configured = [
-            (name_key(name), values, f"agents.{name}" not in settings.untrusted)
-            for name, values in settings.agents.items()
-        ]
-
-    def apply(self, agent: Agent) -> Agent:
-        names = {name_key(name) for name in (agent.name, *agent.aliases)}
-        for name, values, trusted in self._configured:
-            if name in names:
-                agent = _changed(agent, values, trusted=trusted)
-        recorded = self._recorded.get(_identity(agent))
-        return _changed(agent, recorded, trusted=True) if recorded else agent
+def with_overrides(agents: list[Agent], settings: Settings) -> Iterator[Agent]:
+    """Applies the settings to each agent, and then the recorded changes."""
+    recorded = _read_state()
+    configured = [(name, name_key(name), values) for name, values in settings.agents.items()]
+    for agent in agents:
+        keys = {name_key(name) for name in (agent.name, *agent.aliases)}
+        for name, key, values in configured:
+            if key in keys:
+                agent = _changed(agent, values, trusted=f"agents.{name}" not in settings.untrusted)
+        own = recorded.get(_identity(agent))
+        yield _changed(agent, own, trusted=True) if own else agent
 
 
 def record(agent: Agent, **values: object) -> None:
-    """Set some of `enabled`, `description` and `models` for this agent. None takes one back."""
+    """Set some of `enabled`, `description` and `models` for this agent. None removes a value."""
     before = {name: each.model_dump(exclude_defaults=True) for name, each in _read_state().items()}
     own = {key: value for key, value in (before.get(_identity(agent), {}) | values).items() if value is not None}
     after = {name: each for name, each in (before | {_identity(agent): own}).items() if each}

@@ -1,21 +1,19 @@
-"""From one file to one agent: every field, in each dialect's spelling."""
+"""Parses an agent file into an Agent, accepting each tool's spelling of each field."""
 
 import re
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
-from typing import cast, get_args
 
 from ensemble import limits
 from ensemble.agents import permissions
-from ensemble.agents.agent import Agent
-from ensemble.agents.dialects import Dialect, Source, dialect_of
+from ensemble.agents.agent import DEFAULT_OUTPUT, Agent
+from ensemble.agents.dialects import AgentFolder, Dialect, dialect_of
 from ensemble.agents.frontmatter import Frontmatter, fold, read_frontmatter
-from ensemble.common.files import decode
+from ensemble.common.files import decode, shipped
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.results import KindName
 
 _EFFORTS = {level: level for level in ("none", "minimal", "low", "medium", "high", "xhigh", "max")}
 _EFFORTS |= {"off": "none", "false": "none", "on": "medium", "true": "medium"}
@@ -32,8 +30,8 @@ _KEYS = permissions.KEYS | {
 }
 
 
-def read_agent(source: Source, path: str, project: Project) -> Agent | None:
-    """None for a file without frontmatter. A broken one is a UsageError that names its line."""
+def read_agent(source: AgentFolder, path: str, project: Project) -> Agent | None:
+    """Returns None for a file without frontmatter. For a broken file, raises a UsageError that names the line."""
     data = source.files.read(path)
     if data is None:
         raise UsageError(f"{source.root / path} is not a file, or links out of the project. Put the file itself there.")
@@ -45,7 +43,7 @@ def read_agent(source: Source, path: str, project: Project) -> Agent | None:
     return replace(agent, trusted=False, grant=replace(agent.grant, hooks=()))
 
 
-def parse_agent(text: str, source: Source, path: str) -> Agent | None:
+def parse_agent(text: str, source: AgentFolder, path: str) -> Agent | None:
     file = source.root / path
     if len(text) > limits.SETTINGS_FILE_BYTES:
         raise UsageError(
@@ -125,14 +123,20 @@ def _color(front: Frontmatter) -> str | None:
     return next((shown for name, shown in _COLORS.items() if color.endswith(name)), None)
 
 
-def _output(front: Frontmatter, unmet: list[str]) -> KindName:
-    kind = front.word("output") or "text"
-    if kind in get_args(KindName):
-        return cast(KindName, kind)
-    if kind.isalpha() and get_close_matches(kind, get_args(KindName)):
-        front.fields["output"].fail("must be review, plan or text")
-    unmet.append(f"output {kind}: Ensemble's kinds are review, plan and text")  # pi names a file here
-    return "text"
+@cache
+def output_names() -> list[str]:
+    """Lists the folders of ensemble/kinds/, which is above this package and so cannot be imported."""
+    return sorted(path.parent.name for path in shipped("kinds").glob("*/__init__.py"))
+
+
+def _output(front: Frontmatter, unmet: list[str]) -> str:
+    kind, known = front.word("output") or DEFAULT_OUTPUT, output_names()
+    if kind in known:
+        return kind
+    if kind.isalpha() and get_close_matches(kind, known):
+        front.fields["output"].fail(f"must be one of {', '.join(known)}")
+    unmet.append(f"output {kind}: Ensemble's kinds are {', '.join(known)}")  # pi names a file here
+    return DEFAULT_OUTPUT
 
 
 def _effort(front: Frontmatter, unmet: list[str]) -> str | None:

@@ -34,13 +34,13 @@ def declared_tools(front: Frontmatter) -> tuple[str, ...] | None:
 
 
 def read_grant(front: Frontmatter, dialect: Dialect, unmet: list[str]) -> Grant:
-    """All that the file asks for, hooks included. What it cannot have is added to `unmet`."""
+    """Reads the tools and hooks that the file asks for. What it cannot have is added to `unmet`."""
     declared = declared_tools(front)
     wanted = dialect.default_tools if declared is None else declared or dialect.empty_tools
-    if unknown := [entry for entry in wanted if not _common(entry) and fold(entry) != "none"]:
+    if unknown := [entry for entry in wanted if not _own_names(entry) and fold(entry) != "none"]:
         unmet.append(f"tools that Ensemble does not have: {', '.join(unknown)}")
-    denied = dict.fromkeys(tool for entry in _denials(front, unmet) for tool in _common(entry))
-    allowed = dict.fromkeys(tool for entry in wanted for tool in _common(entry))
+    denied = dict.fromkeys(tool for entry in _denials(front, unmet) for tool in _own_names(entry))
+    allowed = dict.fromkeys(tool for entry in wanted for tool in _own_names(entry))
     kept = tuple(tool for tool in allowed if tool not in denied and tool.partition("(")[0] not in denied)
     if declared and (lost := [tool for tool in allowed if tool not in kept]):
         unmet.append(f"tools that the file itself denies: {', '.join(lost)}")
@@ -66,7 +66,7 @@ def _denials(front: Frontmatter, unmet: list[str]) -> Iterator[str]:
 
 
 def _switched(field: Field, *, on: bool) -> tuple[str, ...]:
-    """Of tools written as a mapping, such as `bash: false`."""
+    """Lists the tools that a mapping such as `bash: false` switches on, or off."""
     return tuple(str(name) for name, value in field.value.items() if (value is not False) == on)
 
 
@@ -85,7 +85,7 @@ def _entries(field: Field) -> tuple[str, ...]:
     return tuple(name for entry in entries if (name := "".join(entry).strip("\"'`")))
 
 
-def _common(entry: str) -> tuple[str, ...]:
+def _own_names(entry: str) -> tuple[str, ...]:
     name, _, scope = entry.partition("(")
     if fold(name) in ("*", "all", "inherit", "true"):
         return ALL_TOOLS

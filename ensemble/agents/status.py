@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 from ensemble.agents.agent import Agent
 from ensemble.agents.members import members_for, own_models, resolved_names
-from ensemble.agents.registry import Entry
-from ensemble.agents.skills import read_skills
+from ensemble.agents.registry import AgentEntry
+from ensemble.agents.system import read_skills
 from ensemble.common.project import Project
 from ensemble.config import Settings
 from ensemble.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Status:
-    entry: Entry
+class AgentStatus:
+    entry: AgentEntry
     models: list[str]
     problem: str | None = None
     """Why the agent's own models cannot run."""
@@ -51,26 +51,26 @@ class Status:
         }
 
 
-def statuses(entries: Iterable[Entry], settings: Settings) -> Iterator[Status]:
-    """Each choice of models is looked up once, however many files make it."""
-    known: dict[object, Status] = {}
+def statuses(entries: Iterable[AgentEntry], settings: Settings) -> Iterator[AgentStatus]:
+    """Yields each entry's status. Agents that ask for the same models share one lookup."""
+    known: dict[object, AgentStatus] = {}
     for entry in entries:
         agent = entry.agent
         choice = (agent.models, agent.panel, agent.trusted, agent.core, agent.takes_like_model and agent.name)
         if choice not in known:
             known[choice] = status_of(entry, settings)
-        yield Status(entry, []) if entry.state == "broken" else replace(known[choice], entry=entry)
+        yield AgentStatus(entry, []) if entry.state == "broken" else replace(known[choice], entry=entry)
 
 
-def status_of(entry: Entry, settings: Settings) -> Status:
+def status_of(entry: AgentEntry, settings: Settings) -> AgentStatus:
     agent = entry.agent
     try:
         choice = members_for(agent, settings, overridden=False)
     except UsageError as error:
         if own_models(agent) or agent.panel:
-            return Status(entry, resolved_names(agent, settings), problem=str(error.__cause__ or error))
-        return Status(entry, [], note=str(error))  # nothing is wrong with the agent itself
-    return Status(entry, [model.id for model in choice.models], note=choice.note)
+            return AgentStatus(entry, resolved_names(agent, settings), problem=str(error.__cause__ or error))
+        return AgentStatus(entry, [], note=str(error))  # nothing is wrong with the agent itself
+    return AgentStatus(entry, [model.id for model in choice.models], note=choice.note)
 
 
 def not_granted(agent: Agent, project: Project) -> list[str]:
@@ -82,19 +82,22 @@ def not_granted(agent: Agent, project: Project) -> list[str]:
 
 
 def wants_more_turns(agent: Agent, settings: Settings) -> bool:
-    """Each turn costs money that no estimate foresees."""
+    """Whether a project's agent asks for more turns than the settings allow. That needs trust, as turns cost money."""
     return agent.scope == "project" and (agent.max_turns or 0) > settings.max_turns
 
 
 def needing_trust(agent: Agent, settings: Settings) -> list[str]:
-    """What a project's agent file gets only while it is trusted."""
+    """Lists what a project's agent file asks for that it gets only while it is trusted."""
     asks = [f"runs before a tool: {hook.command}" for hook in agent.declared_hooks if hook.when == "pre"]
     asks += [f"runs after a tool: {hook.command}" for hook in agent.declared_hooks if hook.when == "post"]
     if wants_more_turns(agent, settings):
         asks.append(f"takes up to {agent.max_turns} turns")
-    problems = {status_of(Entry(replace(agent, trusted=trusted)), settings).problem for trusted in (True, False)}
+    problems = {status_of(AgentEntry(replace(agent, trusted=trusted)), settings).problem for trusted in (True, False)}
     if len(problems) > 1 or any(f"model_settings.{name}" in settings.withheld for name in agent.models):
         asks.append(f"uses the models: {', '.join(agent.models) or f'panel {agent.panel}'}")
     elif agent.panel and settings.withheld:  # its members may be among those that the settings define
         asks.append(f"uses the models: panel {agent.panel}")
     return asks
+
+
+Status = AgentStatus

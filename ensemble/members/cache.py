@@ -1,4 +1,4 @@
-"""Validated answers, kept so that none is paid for twice."""
+"""The cache of validated answers, so that none is paid for twice."""
 
 import hashlib
 import json
@@ -20,15 +20,11 @@ def cache_key(*parts: object) -> str:
 
 
 class Lookup(NamedTuple):
-    """A tool call that an answer rests on, and a hash of what it showed."""
+    """A tool call that the model made for an answer, and a hash of its result."""
 
     tool: str
     arguments: Mapping[str, Any]
     digest: str
-
-    @staticmethod
-    def of(tool: str, arguments: Mapping[str, Any], result: str) -> "Lookup":
-        return Lookup(tool, arguments, cache_key(result))
 
     async def still_holds(self, tools: Sequence[Tool]) -> bool:
         tool = next((tool for tool in tools if tool.name == self.tool), None)
@@ -36,7 +32,7 @@ class Lookup(NamedTuple):
 
 
 class Receipt(Usage):
-    """What an answer took when it was first given."""
+    """The tokens, cost and time that an answer took when it was first given."""
 
     seconds: float = 0.0
 
@@ -47,19 +43,19 @@ class Cache:
     scope: str = ""
     """Keeps apart the answers to one question asked in different folders."""
     fresh: bool = False
-    """Write only."""
+    """Answers are stored, but none is reused."""
 
     def holds(self, key: str) -> bool:
-        """For certain. An answer that rests on lookups may be out of date, which only its tools can tell."""
+        """Whether an answer is sure to be reused. One with lookups is not, as their results may have changed."""
         try:
-            return not json.loads(self._load(key) or "")["lookups"]
+            return not self._load(key)["lookups"]
         except (ValueError, KeyError, TypeError):
             return False
 
     async def get(self, key: str, schema: type[S], tools: Sequence[Tool]) -> tuple[ParsedAnswer[S], Receipt] | None:
-        """The answer, if all that its model looked up would still look the same."""
+        """Returns the stored answer, if each of its lookups still gives the same result."""
         try:
-            entry = json.loads(self._load(key) or "")
+            entry = self._load(key)
             lookups = [Lookup(*lookup) for lookup in entry["lookups"]]
             parsed = ParsedAnswer(schema.model_validate(entry["value"]), entry["text"], repaired=entry["repaired"])
             receipt = Receipt.model_validate(entry["receipt"])
@@ -71,9 +67,6 @@ class Cache:
         return parsed, receipt
 
     def put(self, key: str, parsed: ParsedAnswer[S], lookups: Sequence[Lookup], receipt: Receipt) -> None:
-        """Keeps only a sound answer."""
-        if not parsed.sound:
-            return
         entry = {
             "value": parsed.value.model_dump(mode="json"),
             "text": parsed.raw or "",
@@ -83,5 +76,7 @@ class Cache:
         }
         self.store.put_answer(cache_key(_FORMAT, self.scope, key), json.dumps(entry))
 
-    def _load(self, key: str) -> str | None:
-        return None if self.fresh else self.store.get_answer(cache_key(_FORMAT, self.scope, key))
+    def _load(self, key: str) -> Any:
+        """Raises ValueError if there is no entry to read."""
+        stored = None if self.fresh else self.store.get_answer(cache_key(_FORMAT, self.scope, key))
+        return json.loads(stored or "")

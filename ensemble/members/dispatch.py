@@ -1,11 +1,12 @@
-"""Putting questions to seats: the cache, the limit on calls in flight, and each seat's report."""
+"""Asks a seat a question: tries the cache, limits concurrent calls, and keeps the seat's report up to date."""
 
 import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from ensemble.common.templates import Prompts
@@ -13,6 +14,7 @@ from ensemble.config import Settings
 from ensemble.errors import ModelError, UsageError
 from ensemble.events import Listener, Progress
 from ensemble.members.cache import Cache, Receipt, cache_key
+from ensemble.members.repair import get_answer
 from ensemble.members.schemas import ParsedAnswer, S
 from ensemble.members.tool_loop import Conversation, Question
 from ensemble.models.calls import Model
@@ -29,7 +31,7 @@ T = TypeVar("T")
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Run at once. If one raises, the others are stopped, so that no call outlives its run."""
+    """Runs the coroutines concurrently. If one raises, the others are cancelled, so that no call outlives its run."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(each) for each in work]
@@ -40,9 +42,11 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 @dataclass
 class Seat:
+    """One model in one role of a run."""
+
     model: Model
     number: int
-    """Counts the seats of one model from 1: each gets an answer of its own."""
+    """1 for a model's first seat, 2 for its second. It is in the cache key, so each seat gets its own answer."""
     role: Role
     report: MemberReport
     open_questions: int = 0
@@ -54,17 +58,20 @@ class Seat:
     def name(self) -> str:
         return self.report.name
 
+    def fail(self, error: str) -> None:
+        self.report.status, self.report.error = "failed", self.report.error or mask(error)
+
     @staticmethod
     def of(model: Model, role: Role, name: str, number: int = 1) -> "Seat":
-        return Seat(model, number, role, MemberReport(name=name, model=model.id, tiny=model.tiny))
+        return Seat(model, number, role, MemberReport(name=name, model=model.id, tiny=not model.trustworthy))
 
 
 Meter = Callable[[Seat, Question[Any], Receipt], None]
-"""Learns what each answer took, also one that came from the cache."""
+"""Is told the tokens, cost and time of each answer, cached ones included."""
 
 
 def seat_members(models: Sequence[Model]) -> list[Seat]:
-    """Name each seat after its model, as briefly as tells it from the others."""
+    """Makes a seat for each model, under the shortest name that tells it from the others."""
     short = {model.name: model.name.rstrip("/").rpartition("/")[2] for model in models}
     sharing = Counter(short.values())
     taken: Counter[str] = Counter()
@@ -96,91 +103,76 @@ class Dispatcher:
         return round(time.monotonic() - self.began, 3)
 
     async def ask(self, seat: Seat, question: Question[S], equip: ToolFactory | None = None) -> ParsedAnswer[S] | None:
-        """The seat's answer, or None with the cause in its report."""
+        """Returns the seat's answer, or None with the cause in the seat's report."""
         async with self._reporting(seat):
             try:
-                parsed = await self._ask_equipped(seat, question, equip)
+                async with equip() if equip else nullcontext() as toolset:
+                    try:
+                        parsed, receipt = await self._answer(seat, question, toolset.tools if toolset else [])
+                    finally:
+                        if toolset:
+                            await _keep_patch(seat.report, toolset)
             except ModelError as error:
-                self._fail(seat, str(error))
+                seat.fail(str(error))
                 if error.cause in ("auth", "quota", "not_found") or (error.cause == "timeout" and not seat.answered):
                     seat.fatal_error = error
                 return None
+            if self.meter:
+                self.meter(seat, question, receipt)
             seat.answered += 1
             if parsed.incomplete_reason:
-                self._fail(seat, parsed.incomplete_reason)
+                seat.fail(parsed.incomplete_reason)
             return parsed
 
-    async def _ask_equipped(self, seat: Seat, question: Question[S], equip: ToolFactory | None) -> ParsedAnswer[S]:
-        if equip is None:
-            return await self._ask(seat, question, [])
-        async with equip() as toolset:
-            try:
-                return await self._ask(seat, question, toolset.tools)
-            finally:
-                await _keep_patch(seat.report, toolset)
-
-    async def _ask(self, seat: Seat, question: Question[S], tools: Sequence[Tool]) -> ParsedAnswer[S]:
+    async def _answer(
+        self, seat: Seat, question: Question[S], tools: Sequence[Tool]
+    ) -> tuple[ParsedAnswer[S], Receipt]:
         key = answer_key(seat, question)
-        # A merge rests on its prompt and on what it looked up, wherever it is asked.
+        # A merge depends only on its prompt and its lookups, so its answer can be reused in any folder.
         cache = self.cache if seat.role == "member" else replace(self.cache, scope="")
         repeatable = all(tool.repeatable for tool in tools)
         if repeatable and (cached := await cache.get(key, question.schema, tools)):
             seat.report.reused += 1
-            return self._metered(seat, question, *cached)
+            return cached
         async with self._slots[seat.model.name]:
             if seat.fatal_error:
                 raise seat.fatal_error
             await self.gateway.prepare(seat.model)
-            if not seat.report.calls:  # loading litellm or weights is not the member's time
+            if not seat.report.calls:  # loading litellm or weights does not count as the member's time
                 seat.report.started = self.elapsed
-            conversation = Conversation(
-                self.gateway,
-                self.prompts,
-                seat.model,
-                question,
-                tools,
-                seat.report,
-                lambda text: self._tell(seat, text),
-            )
+            note = partial(self._emit_progress, seat)
+            conversation = Conversation(self.gateway, self.prompts, seat.model, question, tools, seat.report, note)
             asked = self.elapsed
-            parsed = await conversation.answer(max_turns=self.settings.max_turns, timeout=self.settings.timeout)
+            parsed = await get_answer(conversation, max_turns=self.settings.max_turns, timeout=self.settings.timeout)
         receipt = Receipt(**dict(conversation.spent), seconds=self.elapsed - asked)
-        if repeatable and not parsed.incomplete_reason:
+        if repeatable and parsed.sound:
             cache.put(key, parsed, conversation.lookups, receipt)
-        return self._metered(seat, question, parsed, receipt)
-
-    def _metered(self, seat: Seat, question: Question[S], parsed: ParsedAnswer[S], receipt: Receipt) -> ParsedAnswer[S]:
-        if self.meter:
-            self.meter(seat, question, receipt)
-        return parsed
+        return parsed, receipt
 
     @asynccontextmanager
     async def _reporting(self, seat: Seat) -> AsyncIterator[None]:
+        """Times the seat, and emits its progress when a question starts and ends."""
         report = seat.report
         seat.open_questions += 1
         if seat.open_questions == 1:
             report.started = report.started or self.elapsed
-            self._tell(seat)
-        await asyncio.sleep(0)  # lets the seat's other questions open, so that it is done only after the last
+            self._emit_progress(seat)
+        await asyncio.sleep(0)  # lets the seat's other questions start, so that it shows as done only after the last
         try:
             yield
         finally:
             seat.open_questions -= 1
             report.seconds = round(self.elapsed - report.started, 3)
-        self._tell(seat)
+        self._emit_progress(seat)
 
-    def _fail(self, seat: Seat, error: str) -> None:
-        seat.report.status, seat.report.error = "failed", seat.report.error or mask(error)
-
-    def _tell(self, seat: Seat, detail: str = "") -> None:
+    def _emit_progress(self, seat: Seat, detail: str = "") -> None:
         ended: Literal["done", "failed"] = "done" if seat.report.status == "ok" else "failed"
-        self.emit(
-            Progress(self.run_id, seat.role, seat.report, "working" if seat.open_questions else ended, mask(detail))
-        )
+        state: Literal["working", "done", "failed"] = "working" if seat.open_questions else ended
+        self.emit(Progress(self.run_id, seat.role, seat.report, state, mask(detail)))
 
 
 async def _keep_patch(report: MemberReport, toolset: Toolset) -> None:
-    """Trouble with the patch must not cost the answer."""
+    """Adds the seat's file changes to its report. A failure here is only noted, so that the answer is kept."""
     try:
         exact = await toolset.patch() or ""
     except (UsageError, OSError) as error:
@@ -194,6 +186,6 @@ async def _keep_patch(report: MemberReport, toolset: Toolset) -> None:
 def answer_key(seat: Seat, question: Question[S]) -> str:
     model = seat.model
     return cache_key(
-        [model.name, model.id, model.api_base, model.command, model.reasoning_effort, seat.number],
+        [model.name, model.id, model.api_base, model.command or None, model.reasoning_effort, seat.number],
         [question.system, question.history, question.identity or question.prompt, question.schema.__name__],
     )

@@ -31,7 +31,7 @@ _FENCE = re.compile(r"\A```\w*|```\Z")
 
 
 def read(text: str, schema: type[S]) -> ParsedAnswer[S]:
-    """Raises ValueError, with words fit for the model, where nothing of the answer can be used."""
+    """Parses an answer. If nothing of it can be used, raises ValueError with a message to send to the model."""
     answer = without_opening_reasoning(text) if schema is Prose else without_reasoning(text)
     if not answer.strip():
         raise ValueError("it holds only reasoning, and no answer")
@@ -47,7 +47,7 @@ def read(text: str, schema: type[S]) -> ParsedAnswer[S]:
 
 
 def unreadable(text: str, schema: type[S], problem: str) -> ParsedAnswer[S]:
-    """A text that is no answer. All its words are left out."""
+    """Returns an empty answer for a text that could not be parsed, with the text's passages in `left_out`."""
     left_out = passages(without_reasoning(text))
     return ParsedAnswer(_without_entries(schema), text, problems=[problem], readable=False, left_out=left_out)
 
@@ -68,7 +68,7 @@ def _read_json(text: str, schema: type[S]) -> ParsedAnswer[S]:
         parsed = ParsedAnswer(_without_entries(schema), text, incomplete_reason=complaint, gave_up=True)
         parsed.left_out = [passage for passage in passages(bare) if names_a_claim([passage])]
         return parsed
-    data = _gathered(data, schema)
+    data = _with_stray_entries(data, schema)
     parsed = _validate(data, text, schema)
     asked_for = {key: value for key, value in data.items() if key in schema.model_fields}
     entries = map(as_text, data[schema.items] if schema.items else ())
@@ -76,14 +76,14 @@ def _read_json(text: str, schema: type[S]) -> ParsedAnswer[S]:
     parsed.repaired |= bool(beside) or not valid
     if not valid:
         _check_closed(parsed)
-    _weigh(parsed, beside)
+    _check_text_beside(parsed, beside)
     parsed.incomplete_reason = complaint or parsed.incomplete_reason
     parsed.gave_up |= bool(complaint)
     return parsed
 
 
-def _weigh(parsed: ParsedAnswer[S], beside: list[str]) -> None:
-    """An empty list must stand alone. Beside entries there may be words that neither claim nor excuse anything."""
+def _check_text_beside(parsed: ParsedAnswer[S], beside: list[str]) -> None:
+    """Text outside the JSON is a problem if it gives up, makes a claim, or comes with an empty list."""
     if excuse := next(filter(APOLOGY.search, beside), None):
         parsed.incomplete_reason, parsed.gave_up = f'It said "{excuse[:200]}". Choose another model.', True
     claims = names_a_claim(beside) if parsed.value.item_mark else any(map(ENTRY_NAME.search, beside))
@@ -102,6 +102,7 @@ def _main_key(schema: type[Schema]) -> str:
 
 
 def _complaint(data: dict[str, Any]) -> str | None:
+    """A message for the user, if the model answered with an error or a refusal."""
     failed = str(data.get("status")).lower() in _FAILED_STATES
     for key in (*_COMPLAINTS, *(["status"] if failed else [])):
         if (said := data.get(key)) and str(said).lower() not in ("none", "null", "false"):
@@ -110,7 +111,7 @@ def _complaint(data: dict[str, Any]) -> str | None:
 
 
 def _answer_among(values: list[Any], schema: type[Schema]) -> dict[str, Any] | None:
-    """The longest object with the main key, as a model may echo an empty example first; or else a complaint."""
+    """Picks the longest object with the main key (a model may echo an example first), or else an error object."""
     objects = [{plain_key(key): item for key, item in value.items()} for value in values if isinstance(value, dict)]
     answers = [data for data in objects if _main_key(schema) in data]
     complaints = [data for data in objects if _complaint(data) and not ENTRY_NAME.search(as_text(data))]
@@ -136,8 +137,8 @@ def _repaired_json(text: str, schema: type[Schema]) -> dict[str, Any] | None:
     return None
 
 
-def _gathered(data: dict[str, Any], schema: type[Schema]) -> dict[str, Any]:
-    """With the entries that stand under keys of the model's own making."""
+def _with_stray_entries(data: dict[str, Any], schema: type[Schema]) -> dict[str, Any]:
+    """Adds to the main list the entries that the model put under keys that it made up."""
     if not schema.items or not schema.item_mark or not isinstance(data[schema.items], list):
         return data
     others = {key: value for key, value in data.items() if key not in schema.model_fields}
@@ -153,7 +154,7 @@ def _marked(value: object, mark: str) -> Iterator[object]:
 
 
 def _validate(data: dict[str, Any], text: str, schema: type[S]) -> ParsedAnswer[S]:
-    """A bad entry of any list, or a bad field that may be missing, does not cost the rest."""
+    """Validates the data. Invalid list entries and invalid optional fields are set aside, and the rest is kept."""
     try:
         return ParsedAnswer(schema.model_validate(data), text)
     except ValidationError as error:
@@ -174,7 +175,7 @@ def _validate(data: dict[str, Any], text: str, schema: type[S]) -> ParsedAnswer[
 
 
 def _check_closed(parsed: ParsedAnswer[S]) -> None:
-    """Mending JSON closes whatever is open, so it could pass off half an answer as a whole one."""
+    """Detects an answer that stops halfway, which json_repair would hide by closing its brackets."""
     text = parsed.text
     if text.count("{") > text.count("}") or text.count("[") > text.count("]"):
         if not parsed.size:

@@ -1,4 +1,4 @@
-"""What a model wrote beside its answer: reasoning, which is dropped, and passages, which may hold a claim."""
+"""Handles the text around a model's JSON: drops its reasoning, and finds passages that may hold a claim."""
 
 import json
 import re
@@ -18,7 +18,7 @@ CLAIM_SIGN = re.compile(
     r"|\blines? \d|\w\.\w{1,5}:\d",
     re.IGNORECASE,
 )
-"""A severity or a place. Words with neither are taken for a greeting or an excuse."""
+"""Matches a severity or a place in the code. Text with neither is taken to make no claim."""
 APOLOGY = re.compile(
     r"\b(could ?n[o']t|can ?not|can't|unable to|not able to|did ?n[o']t|failed to) (\w+ly )?"
     r"(review|read|access|finish|complete|plan|judge|check)\b",
@@ -33,7 +33,7 @@ _MAX_STARTS = 200
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Or a key's second value would silently replace its first."""
+    """Rejects a repeated key, whose second value would silently replace the first."""
     if len({plain_key(key) for key, _ in pairs}) < len(pairs):
         raise ValueError("a key comes twice")
     return dict(pairs)
@@ -52,7 +52,7 @@ def objects_in(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
 
 
 def without_reasoning(text: str) -> str:
-    """What follows the last closing tag; nothing if a block never closes. A tag inside JSON is quoted code."""
+    """Returns what follows the last closing tag outside JSON, or "" if a reasoning block never closes."""
     spans = [range(start, end) for start, end, _ in objects_in(text)]
     ends = [tag.end() for tag in _CLOSING.finditer(text) if not any(tag.start() in span for span in spans)]
     answer = text[max(ends, default=0) :]
@@ -60,12 +60,12 @@ def without_reasoning(text: str) -> str:
 
 
 def without_opening_reasoning(text: str) -> str:
-    """For plain text, which may well speak of these tags further on."""
+    """Drops only a reasoning block at the very start, since a plain-text answer may mention such tags later."""
     return "".join(_CLOSING.split(text, maxsplit=1)[1:]) if _OPENING.match(text) else text
 
 
 def passages(text: str) -> list[str]:
-    """A text's JSON objects and sentences."""
+    """Splits a text into its JSON objects and sentences."""
     pieces, position = [], 0
     for start, end, value in objects_in(text):
         pieces += [*_BREAK.split(text[position:start]), *_by_entry(value)]
@@ -80,7 +80,7 @@ def _by_entry(data: dict[str, Any]) -> list[str]:
 
 
 def missing_from(answer: dict[str, Any], said: Iterable[str], also: Iterable[str] = ()) -> list[str]:
-    """The passages that no entry repeats: with two thirds of their words, and all of their title and severity."""
+    """Returns the passages that no entry repeats. A repeat has the title, severity and two thirds of the words."""
     texts = {*_by_entry(answer), *also}
     entries = [_words(text) for text in texts]
 

@@ -22,7 +22,7 @@ class Abilities:
     """It takes a schema as a parameter."""
     reads_schema: bool
     """That parameter alone is enough. Otherwise the schema goes into the prompt too."""
-    together: bool
+    tools_with_schema: bool
     """It can call tools while it is held to a schema."""
     tool_choice: bool
     """It can be shown tools and told not to call them."""
@@ -30,7 +30,7 @@ class Abilities:
 
 
 def has_grammar(model: Model) -> bool:
-    """These hold the output to the schema by a grammar: the model never sees it, and cannot call a tool under it."""
+    """Whether the provider enforces the schema by a grammar, which the model never sees and which blocks tools."""
     return provider_of(model.id) in ("local", "ollama_chat")
 
 
@@ -38,18 +38,19 @@ def known_abilities(model: Model) -> Abilities:
     row = row_of(model.id)
     in_process = provider_of(model.id) == "local"
     grammar = has_grammar(model)
+    sees_schema = not grammar and (not row or bool(row.get("supports_response_schema")))
     return Abilities(
-        tools=not (model.tiny or in_process) and row.get("supports_function_calling") is not False,
+        tools=model.takes_tools and not in_process and row.get("supports_function_calling") is not False,
         schema=row.get("supports_response_schema") is not False,
-        reads_schema=model.tiny or (not grammar and (not row or bool(row.get("supports_response_schema")))),
-        together=not grammar and not _OLD_GEMINI.search(model.id),
+        reads_schema=sees_schema or not model.follows_instructions,
+        tools_with_schema=not grammar and not _OLD_GEMINI.search(model.id),
         tool_choice=not grammar,
-        effort=not (model.tiny or in_process),
+        effort=model.follows_instructions and not in_process,
     )
 
 
 def without_rejected(able: Abilities, request: dict[str, Any], complaint: str) -> tuple[Abilities, str] | None:
-    """What to try after a 400 that names something we sent, and a note that says so."""
+    """After a 400 that names a parameter we sent, returns the abilities without it and a note for the user."""
     schema = "response_format" in request and _SCHEMA.search(complaint)
     tools = "tools" in request and _TOOLS.search(complaint)
     if "reasoning_effort" in request and _EFFORT.search(complaint):
@@ -57,7 +58,7 @@ def without_rejected(able: Abilities, request: dict[str, Any], complaint: str) -
     if "tool_choice" in request and re.search(r"tool.choice", complaint):
         return replace(able, tool_choice=False), "takes no tool_choice, asking without tools"
     if schema and tools:
-        return replace(able, together=False), "takes no schema together with tools, putting it in the prompt"
+        return replace(able, tools_with_schema=False), "takes no schema together with tools, putting it in the prompt"
     if schema:
         return replace(able, schema=False), "takes no schema, putting it in the prompt"
     if tools:

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from ensemble.errors import ModelError
 
 _SHARE = 1 / 3
-"""Of what is free, for one call, so that one that hangs leaves enough for the others."""
+"""The share of the free budget that one call may reserve, so that a call that hangs leaves enough for the others."""
 
 
 @dataclass
 class Reservation:
     max_tokens: int
     cost: float
-    """The worst case, until the holder knows better. So a call that is cancelled counts as spent."""
+    """The worst case, until the caller sets the real cost. A cancelled call thus counts as fully spent."""
 
 
 class Budget:
@@ -29,7 +29,7 @@ class Budget:
 
     @asynccontextmanager
     async def reserve(self, price: Callable[[int], float], least: int, most: int) -> AsyncIterator[Reservation]:
-        """Room for a reply of `least` to `most` tokens; `price` gives the attempt's cost for a reply's length."""
+        """Reserves money for a reply of `least` to `most` tokens. `price` gives the cost for a reply's length."""
         while (tokens := self._grant(price, least, most)) is None:
             self._settled.clear()
             await self._settled.wait()
@@ -43,7 +43,7 @@ class Budget:
             self._settled.set()
 
     def _grant(self, price: Callable[[int], float], least: int, most: int) -> int | None:
-        """None: wait, as calls in flight usually cost far less than they set aside."""
+        """Returns the reply's token limit, or None to wait for running calls, which usually cost less than reserved."""
         left = max(0.0, self.limit - self.spent)
         if price(least) > left:
             raise ModelError(

@@ -27,13 +27,21 @@ class Model:
     """The endpoint in effect, from the settings or the provider's variable; None for the vendor's own."""
     api_key_env: str | None = None
     reasoning_effort: str | None = None
-    command: tuple[str, ...] | None = None
-    tiny: bool = False
-    """Too small to trust: it gets no tools, its answers are bounded, and it never approves a change."""
+    command: tuple[str, ...] = ()
+    """The program to run, for a model that is not called through litellm."""
+    takes_tools: bool = True
+    follows_instructions: bool = True
+    """If False, it gets no schema in its prompt and no reasoning effort, and its answer's fields get length limits."""
+    trustworthy: bool = True
+    """If False, a run that used it is marked as degraded and never approves a change."""
+
+    @property
+    def tiny(self) -> bool:
+        return not self.trustworthy
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     messages: Sequence[Message]
     schema: type[BaseModel] | None = None
     """The shape of the answer; None for plain text."""
@@ -41,7 +49,7 @@ class Call:
     final: bool = False
     """The model must answer now, without calling a tool."""
     ids: tuple[str, ...] = ()
-    """All that the answer's `ids` and `sources` may hold."""
+    """The values allowed in the answer's `ids` and `sources`."""
 
 
 @dataclass(frozen=True)
@@ -54,22 +62,25 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Reply:
-    """Has text or tool calls: an empty, refused or cut-off reply is a ModelError instead."""
+    """A model's text or tool calls. An empty, refused or cut-off reply is a ModelError instead."""
 
     text: str
     message: Message
     """To append to the conversation unchanged: it carries the provider's reasoning signatures."""
     tool_calls: list[ToolCall] = field(default_factory=list)
     prompt_cut: str | None = None
-    """Set, to a sentence for the user, where the server read far fewer tokens than it was sent."""
+    """A message for the user, if the server read far fewer tokens than it was sent."""
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for code and prose in any script, and without loading a tokenizer."""
+    """Estimates without a tokenizer, erring high for code and prose in any script."""
     return len(text.encode(errors="replace")) // 3 + 1
 
 
 def fitting(texts: Sequence[str], tokens: int) -> list[str]:
-    """As many of the texts as fit, from the first on."""
+    """Returns as many of the first texts as fit in `tokens`."""
     totals = accumulate(map(estimate_tokens, texts))
     return list(texts[: sum(1 for _ in takewhile(lambda total: total <= tokens, totals))])
+
+
+Call = ModelCall

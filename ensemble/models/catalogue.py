@@ -1,20 +1,18 @@
-"""A model's name, with the user's settings, as a Model. Never imports litellm."""
+"""Turns a model's name and the user's settings into a Model, without importing litellm."""
 
 import re
 from contextlib import suppress
 
 from ensemble.config import ModelSettings, Settings, shipped_panels
 from ensemble.errors import UsageError
-from ensemble.models import keys, programs, weights
+from ensemble.models import keys, local, programs
 from ensemble.models.calls import Model
-from ensemble.models.facts import Row, openrouter_id, provider_of, row_of, vendor_id
+from ensemble.models.facts import ModelRow, openrouter_id, provider_of, row_of, vendor_id
 from ensemble.models.names import exact_id, loose_id, retired_on
-from ensemble.models.prices import cost_of, list_prices
-
-__all__ = ["cost_of", "find_model", "like_model", "resolve_model", "unavailable"]
+from ensemble.models.prices import list_prices
 
 _UNKNOWN_WINDOW = 32_768
-_PRESET_WINDOW = 128_000  # the coding agents' models have 200k or more, and their own prompts take a part
+_PRESET_WINDOW = 128_000  # the coding agents' models have 200k or more, and their own prompts take some
 _TINY_WINDOW = 8192
 _ANSWER_TOKENS = 8192
 _ANSWER_AND_THINKING_TOKENS = 32_000
@@ -49,16 +47,18 @@ def resolve_model(name: str, settings: Settings) -> Model:
         api_key_env=api_key_env,
         reasoning_effort=effort,
         command=program,
-        tiny=tiny,
+        takes_tools=not (tiny or program),
+        follows_instructions=not tiny,
+        trustworthy=not tiny,
     )
 
 
 def unavailable(model: Model) -> str | None:
-    """Why the model cannot be called now, and the fix."""
+    """Says why the model cannot be called now and how to fix that, or returns None if it can."""
     if model.command:
         return programs.unavailable(model)
     if provider_of(model.id) == "local":
-        return weights.unavailable(model)
+        return local.unavailable(model)
     if model.api_base and not re.match(r"https?://[^/\s]", model.api_base, re.IGNORECASE):
         return f"The endpoint of {model.name} is not a URL. Start its api_base with http:// or https://."
     if not model.api_base and (day := retired_on(model.id)):
@@ -68,7 +68,7 @@ def unavailable(model: Model) -> str | None:
 
 
 def find_model(loose: str, settings: Settings) -> str | None:
-    """A name that resolve_model accepts, for a spelling in an agent file."""
+    """Turns a loose spelling from an agent file into a name that resolve_model accepts."""
     loose = loose.strip()
     if loose in settings.model_settings:
         return loose
@@ -79,7 +79,7 @@ def find_model(loose: str, settings: Settings) -> str | None:
 
 
 def like_model(name: str, settings: Settings) -> str | None:
-    """A usable model of the same class: the same one through OpenRouter, or another vendor's."""
+    """Finds a usable model of the same class: the same one through OpenRouter, or another vendor's."""
     model_id = find_model(name, settings)
     if not model_id or not row_of(model_id):
         return None
@@ -108,16 +108,16 @@ def _identify(name: str, settings: Settings) -> tuple[str, ModelSettings]:
         model_id = f"openai/{written}"  # nearly every server of one's own speaks OpenAI's format
     spellings = (name, model_id, model_id.replace("ollama_chat/", "ollama/", 1))
     entries = [*filter(None, map(settings.model_settings.get, spellings)), ModelSettings()]
-    # Any project may set an effort, so that alone must not hide the user's endpoint under another spelling.
+    # An untrusted project may set an effort. Such an entry must not hide the user's entry under another spelling.
     chosen = next((entry for entry in entries if not entry.needs_no_trust), entries[0])
     return model_id, chosen.model_copy(
         update={"reasoning_effort": entries[0].reasoning_effort or chosen.reasoning_effort}
     )
 
 
-def _preset(model_id: str) -> tuple[str, ...] | None:
+def _preset(model_id: str) -> tuple[str, ...]:
     if provider_of(model_id) != "cli":
-        return None
+        return ()
     if model_id not in programs.PRESETS:
         raise UsageError(
             f"Unknown program '{model_id}'. Choose from {', '.join(programs.PRESETS)}, "
@@ -126,14 +126,14 @@ def _preset(model_id: str) -> tuple[str, ...] | None:
     return programs.PRESETS[model_id]
 
 
-def _window(model_id: str, row: Row) -> int:
+def _window(model_id: str, row: ModelRow) -> int:
     window = int(row.get("max_input_tokens") or (_PRESET_WINDOW if model_id in programs.PRESETS else _UNKNOWN_WINDOW))
     # Ollama sets memory aside for the whole window that it is asked for.
     return min(window, _UNKNOWN_WINDOW) if provider_of(model_id) == "ollama_chat" else window
 
 
-def _default_effort(row: Row) -> str | None:
-    """Some reasoning models do not think unless they are asked to."""
+def _default_effort(row: ModelRow) -> str | None:
+    """Returns "medium" for the reasoning models that do not think unless they are asked to."""
     optional = row.get("supports_adaptive_thinking") and not (
         row.get("thinking_always_on") or row.get("thinking_on_by_default")
     )

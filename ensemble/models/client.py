@@ -57,20 +57,20 @@ def strict_schema(schema: type[BaseModel]) -> dict[str, Any]:
 
 
 async def send(request: dict[str, Any]) -> Any:
-    _introduce(request["model"])
+    _register_unknown(request["model"])
     loop = asyncio.get_running_loop()
     if loop not in _closers:
         _closers[loop] = _close_with_loop()
         await anext(_closers[loop])
     # Our own log of the call, since the Responses bridge drops `logger_fn`.
     log = load().Logging(request["model"], request["messages"], False, "acompletion", datetime.now(), str(uuid4()), "")
-    response = await load().acompletion(**request | _unstored(request), litellm_logging_obj=log)
+    response = await load().acompletion(**request | _no_storage_options(request), litellm_logging_obj=log)
     _use_final_answer(response, log.model_call_details.get("original_response"))
     return response
 
 
 def _use_final_answer(response: Any, body: Any) -> None:
-    """Of the Responses API's messages litellm keeps the first, even commentary. Only the raw body has the rest."""
+    """Takes the final answer from the raw Responses API body, as litellm keeps the first message, even commentary."""
     with suppress(ValueError, LookupError, TypeError):  # another API's body
         items = [item for item in json.loads(body)["output"] if item["type"] == "message"]
         final = [item for item in items if item.get("phase") != "commentary"]
@@ -81,8 +81,8 @@ def _use_final_answer(response: Any, body: Any) -> None:
             message.provider_specific_fields = None  # they describe the message that litellm kept
 
 
-def _unstored(request: dict[str, Any]) -> dict[str, Any]:
-    """The Responses API keeps each call unless told not to. Chat does not, and some of its servers reject `store`."""
+def _no_storage_options(request: dict[str, Any]) -> dict[str, Any]:
+    """Tells the Responses API not to store the call. Chat APIs store nothing, and some of them reject `store`."""
     provider, _, name = request["model"].partition("/")
     deciding = {key: request.get(key) for key in ("tools", "reasoning_effort", "api_base")}
     route, _ = load().main.responses_api_bridge_check(name, provider, **deciding)
@@ -95,8 +95,8 @@ def _unstored(request: dict[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _introduce(model_id: str) -> None:
-    """For an unknown model, litellm would replace the schema by a tool, or block the loop to ask Ollama about it."""
+def _register_unknown(model_id: str) -> None:
+    """Registers a model that litellm lacks, or it would swap the schema for a tool or block the loop to ask Ollama."""
     provider = provider_of(model_id)
     if provider == "ollama_chat" or (provider in ("anthropic", "gemini") and not row_of(model_id)):
         features = ("function_calling", "tool_choice", "response_schema", "native_structured_output", "system_messages")

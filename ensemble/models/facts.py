@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-Row = Mapping[str, Any]
+ModelRow = Mapping[str, Any]
 OPENROUTER_VENDORS = {
     "google": "gemini",
     "moonshotai": "moonshot",
@@ -24,10 +24,10 @@ def provider_of(model_id: str) -> str:
 
 
 @cache
-def rows() -> dict[str, Row]:
+def rows() -> dict[str, ModelRow]:
     """The chat models, by id with the provider's prefix."""
     table = _read("model_prices_and_context_window_backup.json")
-    found: dict[str, Row] = {}
+    found: dict[str, ModelRow] = {}
     for key, entry in table.items():
         row = table.get(entry.get("alias_of"), entry)
         if row.get("mode") in ("chat", "responses"):
@@ -40,8 +40,8 @@ def rows() -> dict[str, Row]:
     return found
 
 
-def row_of(model_id: str) -> Row:
-    """Empty for an unknown model. OpenRouter passes on a vendor's limits and prices, so it borrows their row."""
+def row_of(model_id: str) -> ModelRow:
+    """Returns a model's limits, prices and features, or {} if unknown. OpenRouter ids fall back to the vendor's."""
     model_id = model_id.replace("/responses/", "/", 1).replace("ollama_chat/", "ollama/", 1)
     if model_id not in rows() and provider_of(model_id) == "openrouter":
         model_id = vendor_id(model_id)

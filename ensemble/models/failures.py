@@ -1,4 +1,4 @@
-"""litellm's exceptions as ModelErrors that name the cause and the next step."""
+"""Turns litellm's exceptions into ModelErrors that name the cause and the next step."""
 
 import re
 import sys
@@ -61,9 +61,9 @@ class Failure(ModelError):
     """A request that brought no response."""
 
     may_be_billed = False
-    """It may have reached the model, and we never saw the count."""
+    """The request may have reached the model, though no token count came back."""
     complaint = ""
-    """All that was said against a rejected request, less the model's own name."""
+    """The provider's message about a rejected request, without the model's name."""
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def translated(model: Model) -> Iterator[None]:
 
 
 def one_line(text: str, model: Model) -> str:
-    """Someone else's words, fit to show: short, and without the key, markup or a traceback."""
+    """Shortens a provider's message for display, and removes the key, markup and any traceback."""
     if key := variable(model.api_key_env or ""):
         text = text.replace(key, "[key]") if len(key) >= 8 else re.sub(rf"\b{re.escape(key)}\b", "[key]", text)
     text = re.sub(r"<[^<>]*>|(?<=://)[^/\s]*@|Handle with `litellm.*", "", text[:2000].partition("Traceback")[0])
@@ -136,7 +136,7 @@ def _chain(error: BaseException, earlier: BaseException | None) -> list[BaseExce
 
 
 def _status(chain: list[Any]) -> int:
-    """The status on the wire, or 0. litellm changes some, and makes up 408, 422 or 500 where there was none."""
+    """Returns the real HTTP status, or 0. litellm changes some, and makes up 408, 422 or 500 where there was none."""
     if answered := [link for link in chain if type(link).__name__ == "HTTPStatusError"]:
         return int(answered[-1].response.status_code)
     told = getattr(chain[0], "status_code", 0)  # routers put their upstream's error in the body of a 200
@@ -148,7 +148,7 @@ def _head(error: BaseException) -> str:
 
 
 def _own_words(error: BaseException) -> str:
-    """The provider's sentence, out of litellm's prefixes and the JSON around it."""
+    """Extracts the provider's message from litellm's prefixes and the JSON around it."""
     if quoted := re.search(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1)[^\\])+)\1""", _head(error)):
         return quoted[2].replace("\\n", " ")
     return re.sub(r"^(?:[\w.]+ ?(?:Error|Exception|Timeout) ?[:-] *)+", "", _head(error)) or type(error).__name__

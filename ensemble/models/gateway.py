@@ -1,4 +1,4 @@
-"""Calls to models: one reply or one ModelError, with retries, fallbacks and the budget in between."""
+"""Calls a model within the budget, with retries and fallbacks. A call ends in one reply or one ModelError."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Any
 
 from ensemble.common.templates import Prompts
 from ensemble.errors import ModelError
-from ensemble.models import client, command, local
+from ensemble.models import client, local, programs
 from ensemble.models.abilities import Abilities, known_abilities, without_rejected
 from ensemble.models.budget import Budget
-from ensemble.models.calls import Call, Model, Reply, estimate_tokens
+from ensemble.models.calls import Model, ModelCall, Reply, estimate_tokens
 from ensemble.models.facts import provider_of
 from ensemble.models.failures import Failure, translated
 from ensemble.models.keys import key_problem
@@ -30,20 +30,20 @@ def preload() -> None:
 
 @dataclass
 class _Exchange:
-    """One call, across its attempts."""
+    """The state of one call, kept across its attempts."""
 
     model: Model
-    call: Call
+    call: ModelCall
     usage: Usage
     note: Callable[[str], None]
     able: Abilities
     least_tokens: int
     cut_text: str = ""
-    """Of a reply that the budget's limit cut off."""
+    """The text of an earlier reply that was cut off to fit the budget."""
 
 
 class Gateway:
-    """One run's calls."""
+    """Makes one run's calls, and remembers which parameters each model rejected."""
 
     def __init__(self, prompts: Prompts, budget: Budget | float | None) -> None:
         self._prompts = prompts
@@ -52,14 +52,14 @@ class Gateway:
         self._retries: defaultdict[tuple[str, str | None], Retries] = defaultdict(Retries)
 
     async def prepare(self, model: Model) -> None:
-        """The slow first steps, which should not count against a member's deadline."""
+        """Loads litellm and any local weights, so that this does not count against a member's deadline."""
         if not model.command:
             client.load()
             if provider_of(model.id) == "local":
                 await local.load(model)
 
-    async def complete(self, model: Model, call: Call, usage: Usage, note: Callable[[str], None]) -> Reply:
-        """Adds every attempt to `usage`, also when it raises or is cancelled."""
+    async def complete(self, model: Model, call: ModelCall, usage: Usage, note: Callable[[str], None]) -> Reply:
+        """Returns the model's reply. Every attempt is added to `usage`, even if the call fails or is cancelled."""
         if model.command:
             return await self._run_program(model, call, usage)
         if problem := key_problem(model):
@@ -75,12 +75,12 @@ class Gateway:
                     reply = await self._attempt(exchange)
         if call.schema and not reply.tool_calls and "{" not in reply.text:
             exchange.able = replace(exchange.able, reads_schema=False)  # some servers ignore the parameter
-        if exchange.able != able:  # only now is it known that the fallback was the cure
+        if exchange.able != able:  # remembered only now that the fallback has worked
             self._learnt[model] = exchange.able
         return reply
 
     async def _attempt(self, exchange: _Exchange) -> Reply | None:
-        """None where the exchange has been changed so that another attempt may work."""
+        """Sends the call once. Returns None after adjusting the exchange so that another attempt may work."""
         model = exchange.model
         request = build_request(model, exchange.call, exchange.able, self._prompts)
         try:
@@ -118,13 +118,13 @@ class Gateway:
             reservation.cost = used.cost or 0.0
             return response
 
-    async def _run_program(self, model: Model, call: Call, usage: Usage) -> Reply:
-        """A program reports no tokens, so they are estimated."""
+    async def _run_program(self, model: Model, call: ModelCall, usage: Usage) -> Reply:
+        """Calls a member that is a program. It reports no tokens, so they are estimated."""
         input_tokens = estimate_input({"messages": call.messages})
         most = model.max_output_tokens
         async with self.budget.reserve(_worst_case(model, input_tokens), most, most) as reservation:
             usage.add(Usage(calls=1, cost=cost_of(model, 0, 0)))
-            text = await command.complete(model, call, self._prompts)
+            text = await programs.complete(model, call, self._prompts)
             cost = cost_of(model, input_tokens, estimate_tokens(text))
             usage.add(Usage(input_tokens=input_tokens, output_tokens=estimate_tokens(text), cost=cost))
             reservation.cost = cost or 0.0

@@ -22,7 +22,7 @@ SELF_HOSTED = ("ollama_chat", "hosted_vllm", "lm_studio", "llamafile", "litellm_
 
 
 def variable(name: str) -> str:
-    """Without the line end that a key often picks up from a file."""
+    """Reads an environment variable, without the line end that a key often picks up from a file."""
     return os.environ.get(name, "").strip()
 
 
@@ -46,7 +46,7 @@ def access(model_id: str, own: ModelSettings) -> tuple[str | None, str | None]:
 
 
 def api_key(model: Model) -> str | None:
-    """Given no key, litellm would send the vendor's to any endpoint, so a keyless endpoint gets a stand-in."""
+    """Returns the key. A keyless endpoint gets a placeholder, or litellm would send it the vendor's key."""
     if model.api_key_env:
         return variable(model.api_key_env)
     return "no-key" if model.api_base else None

@@ -1,4 +1,4 @@
-"""`local/<Hugging Face repo or folder>`: a model in this process, on mistral.rs, as a litellm provider."""
+"""Runs `local/<Hugging Face repo or folder>` in this process on mistral.rs, as a litellm provider."""
 
 import asyncio
 import atexit
@@ -7,18 +7,21 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
+from importlib.util import find_spec
 from itertools import cycle
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ensemble import limits
 from ensemble.errors import ModelError
 from ensemble.models.calls import Message, Model
-from ensemble.models.weights import folder_of, unavailable
 
 T = TypeVar("T")
 
+_NEEDED_FILES = ["*.safetensors", "*.json", "*.jinja"]
+_SPARE_FILES = ["*/*", "consolidated*"]  # the same weights in other formats
 # With free whitespace, a small model can spend its whole answer on blank lines.
 _COMPACT = {"x-guidance": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}}
 
@@ -26,16 +29,8 @@ _COMPACT = {"x-guidance": {"whitespace_flexible": False, "item_separator": ", ",
 _turn = threading.Lock()
 # A thread that comes back from Rust while Python shuts down aborts the process, so give it time to leave first.
 atexit.register(_turn.acquire, timeout=1)
-# Its cache skips a prefix that it has read, but never a whole prompt, so seats with one prompt each get their own end.
+# mistral.rs reuses a cached prefix but never a whole prompt, so equal prompts get different numbers of final newlines.
 _endings = cycle("\n" * count for count in range(limits.MEMBERS))
-
-
-@dataclass(frozen=True)
-class _Answer:
-    text: str
-    finish_reason: str
-    prompt_tokens: int
-    completion_tokens: int
 
 
 async def load(model: Model) -> None:
@@ -51,21 +46,16 @@ def register(litellm: Any) -> None:
             options = context["optional_params"]
             if options.get("tools"):
                 raise ModelError("bad_request", "A local/ model takes no tools. Serve it with Ollama instead.")
-            answer = await _in_turn(lambda cancelled: _generate(model, messages, options, cancelled))
-            return litellm.ModelResponse(
-                model=model,
-                choices=[{"message": {"content": answer.text}, "finish_reason": answer.finish_reason}],
-                usage=litellm.Usage(
-                    answer.prompt_tokens, answer.completion_tokens, answer.prompt_tokens + answer.completion_tokens
-                ),
-            )
+            choice, usage = await _in_turn(lambda cancelled: _generate(model, messages, options, cancelled))
+            tokens = usage.prompt_tokens, usage.completion_tokens
+            return litellm.ModelResponse(model=model, choices=[choice], usage=litellm.Usage(*tokens, sum(tokens)))
 
     litellm.custom_provider_map.append({"provider": "local", "custom_handler": Provider()})
     litellm.utils.custom_llm_setup()
 
 
 async def _in_turn(work: Callable[[threading.Event], T]) -> T:
-    """On a daemon thread: asyncio's own threads would hold up the exit until the work is done."""
+    """Runs one job at a time on a daemon thread, since asyncio's own threads would hold up the exit."""
     result: Future[T] = Future()
     cancelled = threading.Event()
 
@@ -101,7 +91,8 @@ def _runner(source: str) -> Any:
     return mistralrs.Runner(weights, in_situ_quant="Q8_0", token_source="none")  # type: ignore[arg-type]
 
 
-def _generate(source: str, messages: list[Message], options: dict[str, Any], cancelled: threading.Event) -> _Answer:
+def _generate(source: str, messages: list[Message], options: dict[str, Any], cancelled: threading.Event) -> Any:
+    """Returns the answer as an OpenAI choice, and mistral.rs's count of tokens."""
     runner = _runner(source)
     turns = [{"role": message["role"], "content": message.get("content") or ""} for message in messages]
     turns[-1]["content"] += next(_endings)
@@ -113,13 +104,13 @@ def _generate(source: str, messages: list[Message], options: dict[str, Any], can
         choice = chunk.choices[0]
         text += choice.delta.content or ""
         if choice.finish_reason:
-            return _Answer(text, choice.finish_reason, chunk.usage.prompt_tokens, chunk.usage.completion_tokens)
+            return {"message": {"content": text}, "finish_reason": choice.finish_reason}, chunk.usage
     raise ModelError("cut_off", "The local model stopped before the end of its answer. Run it again.")
 
 
 def _check_fit(runner: Any, turns: list[dict[str, str]]) -> None:
     window = runner.max_sequence_length()
-    tokens = sum(len(runner.tokenize_text(turn["content"], False, None)) + 8 for turn in turns)  # 8 for its marks
+    tokens = sum(len(runner.tokenize_text(turn["content"], False, None)) + 8 for turn in turns)  # 8 for role marks
     if tokens >= window:
         raise ModelError(
             "context_overflow",
@@ -144,3 +135,46 @@ def _request(turns: list[dict[str, str]], options: dict[str, Any]) -> Any:
         enable_thinking=False,
         stream=True,
     )
+
+
+def unavailable(model: Model) -> str | None:
+    if find_spec("mistralrs") and find_spec("huggingface_hub"):
+        return None
+    return f'{model.name} needs the extra "local". Run `pip install ".[local]"` in the checkout of Ensemble.'
+
+
+def folder_of(source: str) -> Path:
+    """Returns the folder with the model's weights, downloading them if needed."""
+    folder = Path(source).expanduser()
+    # The hub's names look like relative paths, and the repository under review must not be able to stand in for one.
+    if not (folder.is_absolute() or source.startswith(".")):
+        try:
+            folder = _download(source)
+        except Exception as error:  # the hub's errors have no common base
+            raise ModelError(
+                "not_found",
+                f"Cannot download {source} from Hugging Face ({type(error).__name__}). Check the name, the network, "
+                "the disk and, for a gated model, HF_TOKEN. Write a folder as local/./FOLDER or local//FULL/PATH.",
+            ) from error
+    if not _has_weights(folder):
+        raise ModelError("not_found", f"{source} has no .safetensors weights. Check the name; for GGUF, use Ollama.")
+    return folder.resolve()
+
+
+def _download(repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    snapshot = partial(snapshot_download, repository, allow_patterns=_NEEDED_FILES, ignore_patterns=_SPARE_FILES)
+    with suppress(FileNotFoundError):
+        if _has_weights(cached := Path(snapshot(local_files_only=True))):
+            return cached
+    # This also stores the list of files, which lets the call above detect an interrupted download.
+    folder = snapshot_download(repository, allow_patterns="config.json")
+    # One by one, because the exit after Ctrl-C would wait for the threads that snapshot_download uses.
+    for file in snapshot(dry_run=True):
+        hf_hub_download(repository, file.filename)
+    return Path(folder)
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors"))

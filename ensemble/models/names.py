@@ -1,4 +1,4 @@
-"""From the names that people write to litellm ids."""
+"""Turns the model names that people write into litellm ids."""
 
 import re
 from datetime import date
@@ -39,16 +39,16 @@ def exact_id(name: str) -> str:
 
 
 def loose_id(loose: str) -> str | None:
-    """The model whose name has these words and this version; of several, the plainest and then the newest."""
+    """Finds the model whose name has these words and this version, preferring the plainest and then the newest."""
     vendor, _, name = re.sub(r"\(.*?\)|\[.*?\]", "", loose).strip().lower().rpartition("/")
-    words, version = _parts(name)
+    words, version = _words_and_version(name)
     if not words:
         return None
     if not version and (alias := ALIASES.get("".join(words - {"claude"}))):
         return alias
     ranked = []
     for model_id in _made_models():
-        its_words, its_version = _parts(model_id.partition("/")[2])
+        its_words, its_version = _words_and_version(model_id.partition("/")[2])
         if words <= its_words and its_version[: len(version)] == version:
             unusual = bool(retired_on(model_id) or _SPECIALISED.search(model_id))
             extra = len(its_words - words - {"preview"})
@@ -69,8 +69,8 @@ def _made_models() -> list[str]:
     return [model_id for model_id in rows() if provider_of(model_id) in _MAKERS]
 
 
-def _parts(name: str) -> tuple[set[str], tuple[int, ...]]:
-    """Words and version numbers. A snapshot's date counts as a word, so that the undated name is the plainer."""
+def _words_and_version(name: str) -> tuple[set[str], tuple[int, ...]]:
+    """Splits a name. A snapshot's date counts as a word, so that the undated name ranks as the plainer one."""
     pieces = re.findall(r"20\d\d-\d\d-\d\d|[a-z]+|\d+", name)
     numbers = [piece for piece in pieces if piece.isdigit() and len(piece) < 3]
     return set(pieces) - set(numbers), tuple(map(int, numbers))

@@ -1,4 +1,4 @@
-"""Which models take the seats."""
+"""Chooses the models of a run from the settings, or from the keys that are set."""
 
 import re
 from collections.abc import Sequence

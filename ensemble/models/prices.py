@@ -23,7 +23,7 @@ def list_prices(model_id: str) -> tuple[float | None, float | None]:
 def cost_of(
     model: Model, input_tokens: int, output_tokens: int, *, cache_read: int = 0, cache_written: int = 0
 ) -> float | None:
-    """US dollars, or None where a price is unknown. Both cache counts are parts of `input_tokens`."""
+    """US dollars, or None where a price is unknown. Both cache counts are included in `input_tokens`."""
     if model.input_price is None or model.output_price is None:
         return None
     listed = list_prices(model.id) == (model.input_price, model.output_price)

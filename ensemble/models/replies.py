@@ -1,4 +1,4 @@
-"""litellm's response as a Reply and a Usage. litellm raises nothing for a reply that is empty, refused or cut off."""
+"""Reads litellm's response into a Reply and a Usage, and raises for one that is empty, refused or cut off."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class CutOff(ModelError):
     def __init__(self, message: str, text: str) -> None:
         super().__init__("cut_off", message)
         self.text = text
-        """As far as it came."""
+        """The answer up to the cut."""
 
 
 def read_reply(model: Model, request: dict[str, Any], response: Any) -> Reply:
@@ -53,7 +53,7 @@ def check_size(answer: str) -> None:
 
 
 def read_usage(model: Model, response: Any, estimated_input: int) -> Usage:
-    """Where a server reports no tokens, they are estimated: an answer is not free for being uncounted."""
+    """Returns the tokens and cost of a response. Where a server reports no tokens, they are estimated."""
     usage = _reported(response)
     usage.input_tokens = usage.input_tokens or estimated_input
     usage.output_tokens = usage.output_tokens or sum(map(_estimate_output, response.choices))

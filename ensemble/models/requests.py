@@ -1,4 +1,4 @@
-"""A call as litellm's arguments."""
+"""Builds litellm's arguments for a call."""
 
 import json
 from functools import cache
@@ -9,19 +9,19 @@ from pydantic import BaseModel
 from ensemble.common.templates import Prompts
 from ensemble.models import client
 from ensemble.models.abilities import Abilities, has_grammar
-from ensemble.models.calls import Call, Message, Model, estimate_tokens
+from ensemble.models.calls import Message, Model, ModelCall, estimate_tokens
 from ensemble.models.facts import provider_of
 from ensemble.models.keys import api_key
 
 _NO_TIMEOUT = 86_400  # litellm's is per read; the caller holds the real deadline
-_TINY_BOUNDS = {"array": {"maxItems": 2}, "string": {"maxLength": 60}, "integer": {"minimum": 0, "maximum": 9999}}
+_BOUNDS = {"array": {"maxItems": 2}, "string": {"maxLength": 60}, "integer": {"minimum": 0, "maximum": 9999}}
 
 
-def build_request(model: Model, call: Call, able: Abilities, prompts: Prompts) -> dict[str, Any]:
-    """All but max_tokens, which the budget decides."""
-    request = _connection(model)
+def build_request(model: Model, call: ModelCall, able: Abilities, prompts: Prompts) -> dict[str, Any]:
+    """Returns every argument but max_tokens, which the budget decides."""
+    request: dict[str, Any] = {"model": model.id, "api_base": model.api_base, "api_key": api_key(model)}
     messages = [_encodable(message) for message in call.messages]
-    apart = bool(call.schema and able.schema and not able.together)
+    apart = bool(call.schema and able.schema and not able.tools_with_schema)
     if call.tools and able.tools and not (call.final and (apart or not able.tool_choice)):
         request["tools"] = [
             {
@@ -33,7 +33,7 @@ def build_request(model: Model, call: Call, able: Abilities, prompts: Prompts) -
         if call.final:
             request["tool_choice"] = "none"
     if call.schema:
-        schema = _schema_text(call.schema, model.tiny)
+        schema = _schema_text(call.schema, not model.follows_instructions)
         if able.schema and not (apart and "tools" in request):
             shape: dict[str, Any] = {"name": "answer", "schema": json.loads(schema), "strict": True}
             if call.ids and has_grammar(model):  # hosted models are slow to take a schema that they have not seen
@@ -47,18 +47,13 @@ def build_request(model: Model, call: Call, able: Abilities, prompts: Prompts) -
             request["allowed_openai_params"] = ["reasoning_effort"]  # litellm refuses it for models it does not know
     if provider_of(model.id) == "anthropic":
         _mark_for_caching(messages)
-    return request | {"messages": messages}
+    window = {"num_ctx": model.context_window} if provider_of(model.id) == "ollama_chat" else {}
+    return request | window | {"messages": messages, "max_retries": 0, "timeout": _NO_TIMEOUT}
 
 
 def estimate_input(request: dict[str, Any]) -> int:
     sent = [request.get(key) for key in ("messages", "tools", "response_format")]
     return estimate_tokens(json.dumps(sent, ensure_ascii=False, default=str))
-
-
-def _connection(model: Model) -> dict[str, Any]:
-    request = {"model": model.id, "api_base": model.api_base, "api_key": api_key(model)}
-    window = {"num_ctx": model.context_window} if provider_of(model.id) == "ollama_chat" else {}
-    return request | window | {"max_retries": 0, "timeout": _NO_TIMEOUT}
 
 
 def _encodable(message: Message) -> Message:
@@ -68,7 +63,7 @@ def _encodable(message: Message) -> Message:
 
 
 def _instructed(messages: list[Message], instruction: str) -> list[Message]:
-    """Into the system message, so that every turn of a conversation starts the same."""
+    """Adds the instruction to the system message, so that every turn of a conversation starts the same."""
     first, *rest = messages
     if first["role"] == "system":
         return [first | {"content": f"{first['content']}\n\n{instruction}"}, *rest]
@@ -89,18 +84,18 @@ def _mark_for_caching(messages: list[Message]) -> None:
 
 
 @cache
-def _schema_text(schema: type[BaseModel], tiny: bool) -> str:
-    return json.dumps(_trimmed(client.strict_schema(schema), tiny), separators=(",", ":"), ensure_ascii=False)
+def _schema_text(schema: type[BaseModel], bounded: bool) -> str:
+    return json.dumps(_trimmed(client.strict_schema(schema), bounded), separators=(",", ":"), ensure_ascii=False)
 
 
-def _trimmed(schema: dict[str, Any], tiny: bool) -> dict[str, Any]:
-    """Without what only costs tokens. A tiny model does not stop by itself, so all that it writes gets a bound."""
+def _trimmed(schema: dict[str, Any], bounded: bool) -> dict[str, Any]:
+    """Drops the keys that only cost tokens. `bounded` limits each field, for a model that does not stop by itself."""
     node = {key: value for key, value in schema.items() if key not in ("title", "default")}
     for key in {"properties", "$defs"} & node.keys():
-        node[key] = {name: _trimmed(part, tiny) for name, part in node[key].items()}
+        node[key] = {name: _trimmed(inner, bounded) for name, inner in node[key].items()}
     if "anyOf" in node:
-        node["anyOf"] = [_trimmed(part, tiny) for part in node["anyOf"]]
+        node["anyOf"] = [_trimmed(inner, bounded) for inner in node["anyOf"]]
     if "items" in node:
-        node["items"] = _trimmed(node["items"], tiny)
-    bounds = _TINY_BOUNDS.get(str(node.get("type")), {}) if tiny and not {"enum", "const"} & node.keys() else {}
+        node["items"] = _trimmed(node["items"], bounded)
+    bounds = _BOUNDS.get(str(node.get("type")), {}) if bounded and not {"enum", "const"} & node.keys() else {}
     return bounds | node

@@ -17,7 +17,7 @@ RATE_BACKOFF = wait_exponential(2) + wait_random(0, 1)
 
 
 class Retries:
-    """For all calls to one model: when one of them is rate limited, the others hold back too."""
+    """Shared by all calls to one model: when one of them is rate limited, the others hold back too."""
 
     def __init__(self) -> None:
         self._resume_at = 0.0

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
-from ensemble.models.calls import Call
+from ensemble.models.calls import ModelCall
 from ensemble.models.catalogue import resolve_model
 from ensemble.models.gateway import Gateway
 from ensemble.results import Usage
@@ -53,7 +53,7 @@ class Asker:
 
     async def __call__(self, who, messages=QUESTION, **call):
         who = model(who) if isinstance(who, str) else who
-        return await self.gateway.complete(who, Call(messages, **call), self.usage, self.notes.append)
+        return await self.gateway.complete(who, ModelCall(messages, **call), self.usage, self.notes.append)
 
 
 def in_turn(*answers):

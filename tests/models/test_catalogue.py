@@ -68,7 +68,7 @@ def test_a_name_of_ones_own_brings_its_settings():
     [("ollama/smollm2:135m", True), ("openai/SmolLM2-135M-Instruct", True), ("ollama/smollm2:1.7b", False)],
 )
 def test_the_tiny_model_is_known_however_it_is_reached(name, tiny):
-    assert model(name).tiny == tiny
+    assert (model(name).trustworthy, model(name).takes_tools) == (not tiny, not tiny)
 
 
 def test_an_endpoint_from_a_variable_needs_a_key_only_for_the_vendors_own_models(monkeypatch):

@@ -16,8 +16,8 @@ from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import ModelError
-from ensemble.models import command, programs
-from ensemble.models.calls import Call
+from ensemble.models import programs
+from ensemble.models.calls import ModelCall
 from ensemble.models.catalogue import resolve_model
 from tests.support.programs import review_small_change
 
@@ -27,7 +27,7 @@ REPORT = """
 seen = {"argv": sys.argv[1:], "prompt": sys.stdin.read(), "cwd": os.getcwd(), "files": os.listdir()}
 print(json.dumps(seen | {"env": dict(os.environ)}))
 """
-QUESTION = Call([{"role": "user", "content": "Is it right?"}])
+QUESTION = ModelCall([{"role": "user", "content": "Is it right?"}])
 
 
 class Verdict(BaseModel):
@@ -51,7 +51,7 @@ def install(tmp_path, monkeypatch):
 
 
 def ask(name="cli/claude", call=QUESTION, **settings):
-    return command.complete(resolve_model(name, Settings.model_validate(settings)), call, Prompts())
+    return programs.complete(resolve_model(name, Settings.model_validate(settings)), call, Prompts())
 
 
 async def failure(name="cli/claude"):
@@ -63,7 +63,7 @@ async def failure(name="cli/claude"):
 async def test_the_conversation_and_the_schema_arrive_as_one_prompt(install):
     install(REPORT)
     turns = [("system", "Be strict."), ("user", "Ávila {{ 7*7 }}"), ("assistant", "Prose."), ("user", "JSON, please.")]
-    call = Call([{"role": role, "content": text} for role, text in turns], Verdict)
+    call = ModelCall([{"role": role, "content": text} for role, text in turns], Verdict)
     prompt = json.loads(await ask(call=call))["prompt"]
     places = [prompt.index(text) for text in [*(text for _, text in turns), '"approved"']]
     assert places == sorted(places)
@@ -146,7 +146,7 @@ async def test_a_program_that_cannot_start_is_a_model_error(install):
 
 async def test_a_long_log_and_an_unread_prompt_do_no_harm(install):
     install(f"sys.stderr.write('x' * {2 * limits.ANSWER_CHARS}); print('Fine.')")
-    assert await ask(call=Call([{"role": "user", "content": "y" * limits.MB}])) == "Fine."
+    assert await ask(call=ModelCall([{"role": "user", "content": "y" * limits.MB}])) == "Fine."
 
 
 async def test_cancelling_ends_the_program_and_its_children(install, tmp_path):

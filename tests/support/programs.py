@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from ensemble.models.weights import folder_of
+from ensemble.models.local import folder_of
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 START_SECONDS = 180
