@@ -7,7 +7,7 @@ from ensemble.agents.registry import load_paths
 from ensemble.config import Settings
 from tests.support.paths import SHARED
 
-FILES = SHARED / "agent-files"
+FILES = (SHARED / "agent-files").resolve()
 
 
 @pytest.mark.skipif(not FILES.is_dir(), reason="needs ../shared/agent-files")
