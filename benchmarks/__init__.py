@@ -1,1 +1,1 @@
-"""Speed, scale and matching benchmarks. docs/performance.md describes the first two."""
+"""Speed, scale and matching benchmarks. docs/reference/performance.md describes the first two."""

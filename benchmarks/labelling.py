@@ -2,7 +2,8 @@
 
     python benchmarks/labelling.py FILE...
 
-Each FILE holds recorded reviews; docs/bench.md describes the format. The shipped suite is always measured.
+Each FILE holds recorded reviews; docs/reference/benchmarks.md describes the format.
+The shipped suite is always measured.
 """
 
 import sys

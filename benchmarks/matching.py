@@ -2,7 +2,7 @@
 
     python benchmarks/matching.py FOLDER [--sweep]
 
-FOLDER holds panels.jsonl and neighbours.jsonl; docs/merging-files.md describes the measures.
+FOLDER holds panels.jsonl and neighbours.jsonl; docs/reference/benchmarks.md describes the measures.
 """
 
 import argparse

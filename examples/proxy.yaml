@@ -1,4 +1,4 @@
-# A LiteLLM proxy for a team: litellm --config examples/proxy.yaml. See docs/teams.md.
+# A LiteLLM proxy for a team: litellm --config examples/proxy.yaml. See docs/reference/models.md.
 model_list:
   - model_name: gemini-3.1-pro-preview
     litellm_params:

@@ -1,8 +1,10 @@
 """What the docs tell a user to type or save works."""
 
 import glob
+import json
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -17,7 +19,14 @@ from tests.support.panel import AFTER, BEFORE, finding, is_merge, run_cli, run_j
 NEEDS_MORE = re.compile(r"--pr |litellm_proxy/|cli/|^mcp|^chat|--panel tiny")
 
 
+def schema_in_prompt(request):
+    """Ollama cannot take a schema together with tools, so its prompt holds the schema."""
+    found = re.search(r'^\{.*"properties".*\}$', request.text, re.MULTILINE)
+    return json.loads(found[0]) if found else None
+
+
 def answer(request):
+    request = replace(request, schema=request.schema or schema_in_prompt(request))
     wanted = (request.schema or {}).get("properties", {})
     if is_merge(request):
         ruling = fair_ruling(request)
@@ -98,13 +107,14 @@ def test_every_example_of_settings_loads(repo, home):
 
 
 def test_the_python_example_prints_a_review(project, capsys):
-    (code,) = blocks("docs/api.md", "python")
+    (code,) = blocks("docs/reference/api.md", "python")
     exec(code)
     assert "confirmed high cart.py 2 The first price is skipped" in capsys.readouterr().out
 
 
 def test_the_strategy_shown_is_the_example():
-    assert blocks("docs/strategies.md", "python") == [(ROOT / "examples/strategy/second_opinion.py").read_text()]
+    example = (ROOT / "examples/strategy/second_opinion.py").read_text()
+    assert blocks("docs/reference/merging.md", "python") == [example]
 
 
 def test_the_agent_file_loads(server, repo):
@@ -115,7 +125,7 @@ def test_the_agent_file_loads(server, repo):
 
 @pytest.mark.parametrize(("number", "kind", "key"), [(0, "review", "findings"), (1, "plan", "steps")])
 def test_the_answers_merge(repo, number, kind, key):
-    repo.write(dict.fromkeys(["a.json", "b.json"], blocks("docs/merging-files.md", "json")[number]))
+    repo.write(dict.fromkeys(["a.json", "b.json"], blocks("docs/reference/merging.md", "json")[number]))
     merged = run_json("merge", kind, "a.json", "b.json", "--strategy", "vote")[1]
     assert {claim["standing"] for claim in merged[key]} == {"confirmed"}
 
@@ -123,6 +133,6 @@ def test_the_answers_merge(repo, number, kind, key):
 @pytest.mark.parametrize("number", [0, 1])
 def test_the_recorded_cases_run(repo, number):
     diff = (ROOT / "examples" / "change.diff").read_text()
-    repo.write({"cases.jsonl": blocks("docs/bench.md", "json")[number], "diffs/pr-17.diff": diff})
+    repo.write({"cases.jsonl": blocks("docs/reference/benchmarks.md", "json")[number], "diffs/pr-17.diff": diff})
     done = run_cli("bench", "cases.jsonl")
     assert (done.exit_code, "concatenation" in done.stdout) == (0, True)

@@ -198,7 +198,7 @@ def test_a_wrong_request_names_the_way_forward():
 
 @pytest.mark.parametrize("make", [review, plan, text])
 def test_the_manual_names_every_json_key(make):
-    manual = (shipped("docs") / "reports.md").read_text(encoding="utf-8")
+    manual = (shipped("docs") / "reference/reports.md").read_text(encoding="utf-8")
     report = json.loads(render(make(), "json"))
     keys = {
         *report,
