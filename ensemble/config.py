@@ -39,7 +39,7 @@ class ModelSettings(Document):
     context_window: int | None = Field(None, ge=1024)
     max_output_tokens: int | None = Field(None, gt=0)
     input_price: Dollars | None = None
-    """Per million tokens, like `output_price`."""
+    """Dollars per million tokens, like `output_price`."""
     output_price: Dollars | None = None
     command: list[str] | None = Field(None, min_length=1)
     """A program that reads the prompt on stdin and prints its answer."""
@@ -100,7 +100,7 @@ class Settings(Document):
 
     @property
     def loosened(self) -> list[str]:
-        """The settings by which a project that is not trusted lets more pass than the user's would."""
+        """The settings that an untrusted project made less strict than the user's own."""
         return self._loosened
 
 
@@ -109,7 +109,7 @@ def load_settings(project: Project, flags: Mapping[str, object] | None = None) -
     user_text = read_text(user_config, limits.SETTINGS_FILE_BYTES) if user_config.is_file() else ""
     user = _layer(parse_yaml(user_text, str(user_config)), str(user_config))
     own = Settings.model_validate(user)
-    _register_keys(own)  # before a project's broken config can stop us
+    _register_keys(own)  # now, so that an error in the project's config is masked too
     current = project.edited or project
     local = _project_layer(current)
     if project.edited and project.files.read(PROJECT_CONFIG) != current.files.read(PROJECT_CONFIG):
@@ -137,10 +137,10 @@ def _project_layer(project: Project) -> dict[str, Any]:
 
 
 def _keep_gate(local: dict[str, Any], before: Project, user: Settings) -> None:
-    """A change to the config may choose the models for its own review, but not make that review easier to pass."""
+    """Undo a change's edits to the settings that would make its own review easier to pass."""
     try:
         earlier = _project_layer(before)
-    except UsageError:  # this change mends it
+    except UsageError:  # the change repairs a broken config
         earlier = {}
     for name in ("review", *_looser(user.model_copy(update=local), than=user.model_copy(update=earlier))):
         local.pop(name, None)
@@ -159,7 +159,7 @@ def _register_keys(settings: Settings) -> None:
 
 
 def _variables() -> dict[str, str | None]:
-    """Other ENSEMBLE_* variables may be the user's own, so only a near miss is an error."""
+    """Read the ENSEMBLE_* variables. An unknown one is an error only if it looks like a misspelt setting."""
     for variable in os.environ:
         name = variable.removeprefix("ENSEMBLE_").lower()
         unknown = variable.startswith("ENSEMBLE_") and name not in Settings.model_fields
@@ -194,7 +194,7 @@ def _withhold(local: dict[str, Any], user: Settings) -> list[str]:
             del local["model_settings"][name]
             withheld.append(f"model_settings.{name}")
     for name in list(local.get("panels", {})):
-        # `--panel local` must keep its meaning. The default is the project's to choose, as `models` is.
+        # A project may set the default panel, but may not redefine a known one such as `local`.
         if name.lower() in {known.lower() for known in shipped_panels()["panels"] | user.panels} - {"default"}:
             del local["panels"][name]
             withheld.append(f"panels.{name}")

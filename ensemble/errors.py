@@ -1,11 +1,4 @@
-"""The errors that Ensemble raises.
-
-EnsembleError
-├── UsageError    bad usage, input or settings; nothing was spent (exit 2)
-├── StoppedError  a run was stopped from outside; its answers so far are kept (exit 130)
-│   └── SignalledError  so was the whole process, by SIGTERM or a closed terminal
-└── ModelError    one model gave no usable answer; a run reports it and goes on
-"""
+"""The errors that Ensemble raises."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -34,18 +27,20 @@ class EnsembleError(Exception):
 
 
 class UsageError(EnsembleError):
-    pass
+    """The usage, input or settings are wrong, and nothing was spent (exit 2)."""
 
 
 class StoppedError(EnsembleError):
-    pass
+    """A run was stopped from outside; its answers so far are kept (exit 130)."""
 
 
 class SignalledError(StoppedError):
-    pass
+    """The whole process was stopped, by SIGTERM or a closed terminal."""
 
 
 class ModelError(EnsembleError):
+    """One model gave no usable answer; a run reports it and goes on."""
+
     def __init__(self, cause: Cause, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(message)
         self.cause = cause

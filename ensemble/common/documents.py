@@ -64,7 +64,7 @@ def parse_yaml(text: str, origin: str) -> Any:
 
 
 def with_plain_spaces(text: str) -> str:
-    """Text from a web page has no-break spaces, which YAML would take for part of a key or value."""
+    """Replace the no-break spaces of YAML pasted from a web page, which would become part of keys and values."""
     return _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
@@ -73,7 +73,7 @@ class _Collection:
     anchor: str | None
     start: int
     keys: set[str] | None
-    """None for a list."""
+    """The keys seen so far; None for a list."""
     entries: int = 0
 
 

@@ -1,23 +1,33 @@
 """Reading what users hand over: bytes to text, and a folder of files."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from charset_normalizer import from_bytes
-
 from ensemble import limits
 from ensemble.errors import UsageError
 
+BOM = "\ufeff"
+
 
 def decode(data: bytes) -> str:
-    """Text with Unix line ends, from UTF-8, UTF-16 or UTF-32 with a BOM, or a Western code page."""
-    # A one-byte sample makes the first encoding that fits win; guessing by style misreads valid UTF-8 source code.
-    encodings = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-    match = from_bytes(data, steps=1, chunk_size=1, threshold=1e9, cp_isolation=encodings, preemptive_behaviour=False)
-    return str(match.best()).replace("\r\n", "\n")
+    """Return the text, with Unix line ends and without a byte order mark."""
+    return data.decode(encoding_of(data)).removeprefix(BOM).replace("\r\n", "\n")
+
+
+def encoding_of(data: bytes) -> str:
+    """Return the first encoding that fits. Nothing is guessed, so the text always encodes back to the same bytes."""
+    marked = [
+        name for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be") if data.startswith(BOM.encode(name))
+    ]
+    for name in (*marked, "utf-8", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            data.decode(name)
+            return name
+    return "latin-1"
 
 
 def read_bytes(path: Path, limit: int = limits.INPUT_FILE_BYTES) -> bytes:
@@ -36,7 +46,7 @@ def read_text(path: Path, limit: int = limits.INPUT_FILE_BYTES) -> str:
 
 
 def shipped(name: str) -> Path:
-    """A top-level data folder: inside the package in a wheel, beside it in a checkout."""
+    """Locate a data folder, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).is_dir() else package.parent / name
 

@@ -59,7 +59,7 @@ async def run_process(
 
 
 class _Child(asyncio.SubprocessProtocol):
-    """Unlike asyncio's streams, this sees the exit while a background job still holds the pipes."""
+    """Collects a child's output. Unlike asyncio's streams, it sees the exit while a background job holds the pipes."""
 
     def __init__(self, limit: int) -> None:
         self.exited, self.closed = asyncio.Event(), asyncio.Event()
@@ -94,7 +94,7 @@ async def _within(seconds: float | None, event: asyncio.Event) -> bool:
 
 
 def _end_family(pid: int | None, family: str) -> None:
-    """Freeze them all before killing any, so that none can start another meanwhile."""
+    """Kill a process and its descendants. All are suspended first, so that none can start another meanwhile."""
     frozen: set[psutil.Process] = set()
     while found := _descendants(pid, family) - frozen:
         for process in found:

@@ -13,12 +13,12 @@ from ensemble.errors import UsageError
 
 
 def user_folder() -> Path:
-    """Holds the user's config.yaml, agents/, skills/ and prompts/."""
+    """Return the folder of the user's config.yaml, agents/, skills/ and prompts/."""
     return _moved_home() or user_config_path("ensemble", appauthor=False)
 
 
 def data_folder() -> Path:
-    """Holds the run store."""
+    """Return the folder of the run store."""
     return _moved_home() or user_data_path("ensemble", appauthor=False)
 
 
@@ -33,11 +33,11 @@ class Project:
     files: Files
     """Where config, agents, prompts and rules come from: the working tree, or the state before a change."""
     edited: "Project | None" = None
-    """The working tree, where `files` takes back a change that lies in it."""
+    """The working tree as it is, if `files` shows it with a change undone."""
 
     @staticmethod
     def at(cwd: Path) -> "Project":
-        """The working tree of the repository around `cwd`, or just that folder."""
+        """Return the project of the repository around `cwd`, or of that folder alone outside a repository."""
         cwd = cwd.resolve()
         root = next((folder for folder in (cwd, *cwd.parents) if (folder / ".git").exists()), cwd)
         return Project(root, Folder(root))

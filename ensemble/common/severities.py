@@ -17,7 +17,7 @@ _SEVERITY = re.compile(rf"(?<![a-z]){SEVERITY_WORD}(?=s?(?![a-z]))", re.I)
 
 
 def severity_of(text: str) -> Severity | None:
-    """Words count before coloured marks, which tools use differently."""
+    """Find the severity in a text. Words win over coloured marks, which tools use differently."""
     words = sorted(
         (word.lower().replace(" ", "-") for word in _SEVERITY.findall(text[:200])), key=str.isascii, reverse=True
     )

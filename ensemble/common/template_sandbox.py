@@ -37,7 +37,7 @@ def fenced(text: str, label: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """Keeps a value from passing for further lines of a list."""
+    """Put text on one line, so that it cannot pose as further items of a list."""
     return " ".join(text.split())
 
 
@@ -47,7 +47,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.filters.update(fenced=fenced, one_line=one_line)
 
     def is_safe_callable(self, obj: object) -> bool:
-        """Jinja2 would allow any public method, and those of a path or a pydantic model read files and run pickles."""
+        """Allow only macros and methods of plain data. Jinja2 would also allow those of a path, which read files."""
         if isinstance(obj, Macro) or any(obj is own for own in self.globals.values()):
             return True
         return callable(obj) and type(getattr(inspect.unwrap(obj), "__self__", None)) in (str, list, tuple, dict)
@@ -61,7 +61,7 @@ class Worker:
         self._process: psutil.Popen | None = None
 
     def render(self, name: str, values: Mapping[str, object]) -> str:
-        """Raises RuntimeError with the template's fault, or with the limit that it passed."""
+        """Render a template. Raises RuntimeError if it fails or exceeds a limit."""
         with self._lock:
             process = self._process = self._process or self._start()
             done, passed = threading.Event(), list[str]()
@@ -90,7 +90,7 @@ class Worker:
 
 
 def _watch(process: psutil.Popen, done: threading.Event, passed: list[str]) -> None:
-    """Counts CPU time, so that a busy machine refuses no sound template. On Windows the interpreter is a child."""
+    """Kill the process if it exceeds the memory or CPU time limit. On Windows the interpreter is its child."""
 
     def used() -> tuple[float, int]:
         family = [process, *(process.children() if psutil.WINDOWS else [])]
@@ -115,7 +115,7 @@ def _stop(process: psutil.Popen) -> None:
 
 class _DataPickler(pickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
-        """Leaves out what a template may not call anyway, such as the function behind a tool."""
+        """Make values picklable: iterators become lists, and functions, which templates may not call, are dropped."""
         if isinstance(obj, MappingView | Iterator):
             return list, (list(obj),)  # type: ignore[arg-type]
         local = inspect.isfunction(obj) and "<" in obj.__qualname__

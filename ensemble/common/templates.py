@@ -13,7 +13,7 @@ _Read = Callable[[str], bytes | None]
 
 
 class _OverriddenError(Exception):
-    """The render has met an override, so it must start again where its time and memory are bounded."""
+    """Raised when a template is overridden, so that rendering starts again in the process that has limits."""
 
 
 class Prompts:

@@ -1,12 +1,10 @@
-"""Telling text from binary data by name and content alone, since git's attributes are the change's own to set."""
+"""Telling text from binary data, and decoding source code. Git's attributes are ignored: a change can set them."""
 
 import codecs
 import re
 from pathlib import PurePosixPath
 
-import chardet
-
-from ensemble.common.files import decode
+from ensemble.common.files import decode, encoding_of
 
 _SOURCE_NAMES = frozenset(
     """.asm .astro .bash .bat .c .cc .cfg .cjs .clj .cmake .cmd .conf .cpp .cs .css .cxx .dart .erl .ex .exs .fs .go
@@ -22,7 +20,7 @@ _BINARY_NAMES = frozenset(
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONTROLS = bytes({*range(32)} - {*b"\t\n\f\r\x1b"})
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp932", "euc_jp", "gb18030", "big5", "cp949")
-"""All keep ASCII as it is, so a wrong guess garbles comments and strings, and not the code."""
+"""All of these leave ASCII as it is, so a wrong guess can garble comments and strings but not the code."""
 _LEAST_CONFIDENCE = 0.03
 _LFS_FIELD = re.compile(r"version https://git-lfs\.github\.com/spec/v1|(oid|ext-\d-\w+) sha256:[0-9a-f]{64}|size \d+")
 
@@ -41,9 +39,9 @@ def has_binary_name(path: str) -> bool:
 
 
 def is_binary(path: str, data: bytes) -> bool:
-    """A few NULs do not make a file binary: many interpreters run it all the same."""
+    """Judge by name and content. A few NULs do not make a file binary, since many interpreters still run it."""
     if has_binary_name(path):
-        return b"\0" in data or decode(data).encode() != data.replace(b"\r\n", b"\n")  # or it is not UTF-8
+        return b"\0" in data or encoding_of(data) != "utf-8"
     if b"\0" not in data or is_wide(data):
         return False
     controls = len(data) - len(data.translate(None, _CONTROLS))
@@ -52,7 +50,7 @@ def is_binary(path: str, data: bytes) -> bool:
 
 def as_text(data: bytes) -> str:
     if not is_wide(data):
-        data = data.removeprefix(codecs.BOM_UTF16_LE).removeprefix(codecs.BOM_UTF16_BE)  # a false mark would hide code
+        data = data.removeprefix(codecs.BOM_UTF16_LE).removeprefix(codecs.BOM_UTF16_BE)  # not really UTF-16
     return decode_source(data).replace("\0", "␀")
 
 
@@ -62,14 +60,16 @@ def decode_source(data: bytes) -> str:
 
 
 def guess_encoding(data: bytes) -> str | None:
-    """None for what `decode` reads rightly: valid Unicode, or Western text."""
-    text = data.decode(errors="replace")
-    if is_wide(data) or text.encode() == data:
+    """Guess the encoding of source code. Return None where `decode` needs no guess: Unicode, or clearly Western."""
+    if is_wide(data) or encoding_of(data) == "utf-8":
         return None
-    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):  # UTF-8, but for stray bytes
-        return "utf-8-sig"
-    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())  # code would drown them out
-    guess = chardet.detect(telling, include_encodings=_CODE_PAGES)
+    text = data.decode(errors="replace")
+    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
+        return "utf-8-sig"  # mostly valid, which chardet would rule out for one stray byte
+    from chardet import detect  # slow to import, and seldom needed
+
+    # Given the whole file, chardet takes a few foreign words among English code for Western text.
+    guess = detect(b"\n".join(line for line in data.split(b"\n") if not line.isascii()), include_encodings=_CODE_PAGES)
     if guess["confidence"] < _LEAST_CONFIDENCE:
         return "cp1252"
     return None if guess["encoding"] == "Windows-1252" else guess["encoding"]

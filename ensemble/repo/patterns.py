@@ -15,7 +15,7 @@ from ensemble.errors import UsageError
 
 class _Pattern(GitIgnoreSpecPattern):
     def match_file(self, file: Any) -> RegexMatchResult | None:
-        """Each further star multiplies the backtracking, and `re` has no time limit."""
+        """Match with a time limit where the pattern has many stars, since each star multiplies the backtracking."""
         written = str(self.pattern)
         if self.regex is None or written.replace("**", "*").count("*") <= 2:
             found: RegexMatchResult | None = super().match_file(file)
@@ -38,7 +38,7 @@ def strict_spec(patterns: list[str], setting: str) -> GitIgnoreSpec:
 
 
 def lenient_spec(patterns: list[str]) -> GitIgnoreSpec:
-    """Like git, passes over a pattern that makes no sense."""
+    """Compile the patterns, skipping invalid ones as git does."""
     usable = []
     for pattern in patterns:
         with suppress(ValueError, re.error):

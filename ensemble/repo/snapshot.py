@@ -5,15 +5,16 @@ A snapshot never gives out what lies outside its root, is ignored, belongs to `.
 
 import os
 import posixpath
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from threading import RLock
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -32,13 +33,13 @@ _LINK_HOPS = 16
 _INSTALLED = ("node_modules", "__pycache__", "venv", "site-packages")
 
 
-class Snapshot(ABC):
+class Snapshot(AbstractContextManager["Snapshot"]):
     root: Path
     truncated = False
     """Whether the last listing stopped at its limit."""
 
     def read(self, path: str) -> bytes | None:
-        """The content, not masked. Raises UsageError past the size limit."""
+        """Return the content without masking it. Raises UsageError past the size limit."""
         real = self._readable(path)
         data = None if real is None else self._read(real)
         if data is not None and len(data) > limits.SOURCE_FILE_BYTES:
@@ -47,12 +48,12 @@ class Snapshot(ABC):
         return data
 
     def text(self, path: str) -> str | None:
-        """The content, decoded and masked; None for a missing, binary or withheld file."""
+        """Return the decoded and masked content, or None for a missing, binary or withheld file."""
         data = self.read(path)
         return None if data is None or is_binary(path, data) else mask(as_text(data), path)
 
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
-        """`read` for many files, leaving out those that it gives nothing for or refuses."""
+        """Read many files, skipping those that are missing, withheld or too large."""
         for path in paths:
             try:
                 data = self.read(path)
@@ -68,17 +69,14 @@ class Snapshot(ABC):
         prefix, shown = _as_prefix(real), _as_prefix(posixpath.normpath(folder))
         return [shown + path[len(prefix) :] for path in self._under(prefix)]
 
-    def close(self) -> None:  # noqa: B027 (a snapshot on disk holds nothing open)
+    def close(self) -> None:
         """Stop any git process. A later read starts one again."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def resolve(self, path: str) -> str | None:
-        """The path with its links followed; None where it leaves the root."""
+        """Follow the links in a path. Return None if it leads out of the root."""
         pending, parts, hops = deque(path.split("/")), list[str](), 0
         if posixpath.isabs(path) or "\0" in path:
             return None
@@ -103,8 +101,15 @@ class Snapshot(ABC):
         real = self.resolve(path)
         return None if real is None or withheld(path) or withheld(real) else real
 
-    @abstractmethod
-    def _link_target(self, path: str) -> str | None: ...
+    def _link_target(self, path: str) -> str | None:
+        """Return where a link on disk points, or None if the path is no link."""
+        try:
+            target = Path(os.readlink(f"{self.root}/{path}"))  # noqa: PTH115 (this runs for every folder of every file)
+        except OSError:
+            return None
+        if target.is_relative_to(self.root):
+            return "../" * path.count("/") + target.relative_to(self.root).as_posix()
+        return "/" if target.anchor else target.as_posix()
 
     @abstractmethod
     def _read(self, path: str) -> bytes | None: ...
@@ -116,7 +121,7 @@ class Snapshot(ABC):
 class Entry(NamedTuple):
     mode: str
     blob: str
-    """Its object id; empty for a file that is only on disk."""
+    """The git object id; empty for a file that is only on disk."""
     name: bytes
 
     @property
@@ -125,7 +130,7 @@ class Entry(NamedTuple):
 
 
 class Listed(Snapshot):
-    """Files that git lists, once and only when asked."""
+    """The files on disk that git lists. The list is made once, when it is first needed."""
 
     def __init__(self, git: Git, listing: Callable[[], Iterable[Entry]]) -> None:
         self.root = git.cwd
@@ -147,9 +152,13 @@ class Listed(Snapshot):
     def _under(self, prefix: str) -> list[str]:
         return self._sorted[bisect_left(self._sorted, prefix) : bisect_left(self._sorted, prefix + "\U0010ffff")]
 
+    def _read(self, path: str) -> bytes | None:
+        entry = self.entries.get(path)
+        return read_from_disk(f"{self.root}/{os.fsdecode(entry.name)}") if entry else None
+
 
 class Stored(Listed):
-    """A commit or the index."""
+    """The files of a commit or of the index."""
 
     def __init__(self, git: Git, listing: Callable[[], Iterable[Entry]]) -> None:
         super().__init__(git, listing)
@@ -178,15 +187,6 @@ class Stored(Listed):
         return self._blobs.read(entry.blob) if entry else None
 
 
-class WorkingTree(Listed):
-    def _link_target(self, path: str) -> str | None:
-        return _link_on_disk(self.root, path)
-
-    def _read(self, path: str) -> bytes | None:
-        entry = self.entries.get(path)
-        return read_from_disk(f"{self.root}/{os.fsdecode(entry.name)}") if entry else None
-
-
 class FolderSnapshot(Snapshot):
     """A folder outside any repository. It may be a home folder, so hidden folders stay closed and listings bounded."""
 
@@ -197,9 +197,6 @@ class FolderSnapshot(Snapshot):
     def _ignored(self) -> GitIgnoreSpec:
         rules = decode(Folder(self.root).read(".gitignore") or b"").split("\n")
         return lenient_spec([*rules, ".*/", *(f"{name}/" for name in _INSTALLED)])
-
-    def _link_target(self, path: str) -> str | None:
-        return _link_on_disk(self.root, path)
 
     def _read(self, path: str) -> bytes | None:
         file = (self.root / path).resolve()
@@ -222,16 +219,16 @@ class FolderSnapshot(Snapshot):
 def working_tree(cwd: Path) -> Snapshot:
     root = Project.at(cwd).root
     git = repository_at(root)
-    return WorkingTree(git, lambda: _on_disk(git)) if git else FolderSnapshot(root)
+    return Listed(git, lambda: _on_disk(git)) if git else FolderSnapshot(root)
 
 
 def index(git: Git) -> Snapshot:
-    records = git.records("ls-files", "--stage")  # at once, as the user may go on staging
+    records = git.records("ls-files", "--stage")  # read now, as the user may go on staging
     return Stored(git, lambda: (_entry(record, blob=1) for record in records))
 
 
 def commit(git: Git, revision: str) -> Snapshot:
-    """`revision` is an object id."""
+    """Return the files of the commit or tree with this object id."""
     return Stored(git, lambda: (_entry(record, blob=2) for record in git.records("ls-tree", "-r", revision)))
 
 
@@ -250,16 +247,6 @@ def _on_disk(git: Git) -> Iterator[Entry]:
                 yield Entry("", "", record[2:])
         elif record[2:] not in removed:
             yield _entry(record[2:], blob=1)
-
-
-def _link_on_disk(root: Path, path: str) -> str | None:
-    try:
-        target = Path(os.readlink(f"{root}/{path}"))  # noqa: PTH115 (this runs for every folder of every file)
-    except OSError:
-        return None
-    if target.is_relative_to(root):
-        return "../" * path.count("/") + target.relative_to(root).as_posix()
-    return "/" if target.anchor else target.as_posix()
 
 
 def _as_prefix(folder: str) -> str:

@@ -14,8 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from ensemble.common.files import encoding_of
 from ensemble.errors import UsageError
-from ensemble.repo.git.command import Git, git
+from ensemble.repo.git.command import Git
 from ensemble.repo.secrets.mask import withheld
 
 # Outranks every .gitattributes: bytes are stored as they are, and no filter or diff program runs.
@@ -26,10 +27,10 @@ _FILE_HEADER = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 class Worktree:
     def __init__(self, folder: Path, source: Path, worker: ThreadPoolExecutor) -> None:
         self.root = folder / "tree" / (source.name or "root")
-        self._source = source
+        self._source = Git(source)
         self._worker = worker
         # The patch is kept in a second repository, so that it survives the member's own commits and resets.
-        self._ledger = folder / "ledger"
+        self._tracker = folder / "tracker"
         self._start = ""
 
     async def patch(self) -> str | None:
@@ -37,53 +38,53 @@ class Worktree:
 
     def create(self) -> None:
         self.root.mkdir(parents=True)
-        _copy_files(self._source, self.root)
-        self._init(self._ledger, "--bare", str(self._ledger))
-        (self._ledger / "info/attributes").write_bytes(_RAW.encode())
+        _copy_files(self._source.cwd, self.root)
+        self._init(self._tracker, "--bare", str(self._tracker))
+        (self._tracker / "info/attributes").write_bytes(_RAW.encode())
         self._start = self._record("--force")
         self._init(self.root / ".git", str(self.root))
         self._copy_history()
 
     def _init(self, git_folder: Path, *where: str) -> None:
-        hashing = Git(self._source).line("rev-parse", "--show-object-format")
-        git(self.root, "init", "--quiet", "--template=", f"--object-format={hashing}", *where)
+        hashing = self._source.line("rev-parse", "--show-object-format")
+        Git(self.root).run("init", "--quiet", "--template=", f"--object-format={hashing}", *where)
         (git_folder / "objects/info/alternates").write_bytes(os.fsencode(self._source_path("objects")) + b"\n")
         (git_folder / "info").mkdir()
         self._copy_git_file("info/exclude", git_folder)
 
     def _copy_history(self) -> None:
-        """Commands such as `git status` and `git diff main` answer as they do for the user."""
+        """Copy HEAD, the index and the refs, so that `git status` and `git diff main` work as for the user."""
         git_folder = self.root / ".git"
         for name in ("HEAD", "shallow"):
             self._copy_git_file(name, git_folder)
-        staged = git(self._source, "ls-files", "-z", "--stage")
-        git(self.root, "update-index", "-z", "--index-info", stdin=staged)
-        refs = git(self._source, "for-each-ref", "--format=%(objectname) %(refname)")
+        staged = self._source.run("ls-files", "-z", "--stage")
+        Git(self.root).run("update-index", "-z", "--index-info", stdin=staged)
+        refs = self._source.run("for-each-ref", "--format=%(objectname) %(refname)")
         (git_folder / "packed-refs").write_bytes(refs)
 
     def _source_path(self, name: str) -> Path:
-        return self._source / os.fsdecode(git(self._source, "rev-parse", "--git-path", name).removesuffix(b"\n"))
+        return self._source.cwd / os.fsdecode(self._source.run("rev-parse", "--git-path", name).removesuffix(b"\n"))
 
     def _copy_git_file(self, name: str, git_folder: Path) -> None:
         with suppress(FileNotFoundError):
             shutil.copyfile(self._source_path(name), git_folder / name)
 
-    def _in_ledger(self, *args: str) -> bytes:
-        return Git(self.root, {"GIT_DIR": str(self._ledger), "GIT_WORK_TREE": str(self.root)}).run(*args)
+    def _in_tracker(self, *args: str) -> bytes:
+        return Git(self.root, {"GIT_DIR": str(self._tracker), "GIT_WORK_TREE": str(self.root)}).run(*args)
 
     def _record(self, *options: str) -> str:
-        self._in_ledger("add", "--all", *options)
-        return self._in_ledger("write-tree").decode().strip()
+        self._in_tracker("add", "--all", *options)
+        return self._in_tracker("write-tree").decode().strip()
 
     def _patch(self) -> str | None:
         diff = ("diff-tree", "-r", "--patch", "--binary", "-U3", "--no-renames", self._start, self._record())
-        patch = self._in_ledger(*diff)
-        if not _is_utf8(patch):
+        patch = self._in_tracker(*diff)
+        if encoding_of(patch) != "utf-8":
             # A string cannot carry a file in another encoding byte for byte, so that file goes as a binary patch.
-            (self._ledger / "info/attributes").write_bytes(_RAW.replace("!diff", "-diff").encode())
-            pairs = zip(_FILE_HEADER.split(patch), _FILE_HEADER.split(self._in_ledger(*diff)), strict=True)
-            (self._ledger / "info/attributes").write_bytes(_RAW.encode())
-            patch = b"".join(text if _is_utf8(text) else binary for text, binary in pairs)
+            (self._tracker / "info/attributes").write_bytes(_RAW.replace("!diff", "-diff").encode())
+            pairs = zip(_FILE_HEADER.split(patch), _FILE_HEADER.split(self._in_tracker(*diff)), strict=True)
+            (self._tracker / "info/attributes").write_bytes(_RAW.encode())
+            patch = b"".join(text if encoding_of(text) == "utf-8" else binary for text, binary in pairs)
         return patch.decode() or None
 
 
@@ -129,7 +130,3 @@ def _copy_files(source: Path, target: Path) -> None:
 
 def _listed(root: Path, *options: str) -> list[str]:
     return [os.fsdecode(path) for path in Git(root, {"GIT_WORK_TREE": str(root)}).records("ls-files", *options)]
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="replace").encode() == data

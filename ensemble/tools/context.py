@@ -1,12 +1,14 @@
-"""Where one member's tools work, and which paths they may touch."""
+"""What all tools share: their base class, the files that they see, and the paths that they may touch."""
 
 import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import regex
+from pydantic import BaseModel, ConfigDict
 
 from ensemble import limits
 from ensemble.common.templates import Prompts
@@ -14,6 +16,10 @@ from ensemble.errors import UsageError
 from ensemble.repo.patterns import lenient_spec
 from ensemble.repo.snapshot import Snapshot, working_tree
 from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
+
+# The rest of the limit is kept for the line that says how to go on.
+PAGE_CHARS = limits.TOOL_OUTPUT_CHARS - 500
+_JSON_TYPES: dict[object, str] = {str: "string", int: "integer", bool: "boolean"}
 
 
 class RefusalError(Exception):
@@ -46,7 +52,7 @@ class ToolContext:
         self.snapshot = working_tree(self.root)
 
     def locate(self, path: str) -> str:
-        """A model's path in its normal form: from the root, with forward slashes."""
+        """Turn a path from a model into one from the root, with forward slashes."""
         place = Path(os.path.normpath(self.root / path.replace("\\", "/")))
         if place == self.root:
             return self.scope
@@ -61,7 +67,7 @@ class ToolContext:
         return located
 
     def text(self, path: str) -> str:
-        """A file's masked text. Raises RefusalError with the likeliest reason if there is none."""
+        """Return a file's masked text. Raises RefusalError with the likeliest reason if there is none."""
         if (text := self.snapshot.text(path)) is not None:
             return text
         if self.snapshot.under(path):
@@ -72,7 +78,7 @@ class ToolContext:
         raise RefusalError("unreadable" if path in similar else "missing", path=path, similar=similar[:3])
 
     def files(self, tool: str, path: str) -> list[str]:
-        """The files that a tool may see in a folder, or the one file that the path names."""
+        """List the files that a tool may see in a folder, or the one file that the path names."""
         located = self.locate(path)
         found = self.snapshot.under(located)
         if not found and located in self.snapshot.under(located.rpartition("/")[0]):
@@ -82,7 +88,7 @@ class ToolContext:
         return found
 
     def reach(self, tool: str) -> Callable[[str], bool]:
-        """Tests a path, and the place that its links lead to, against the scope and the grant.
+        """Return a test of a path, and of the place that its links lead to, against the scope and the grant.
 
         What may not be read may not be searched or changed either.
         """
@@ -101,7 +107,7 @@ class ToolContext:
 
 
 def path_matcher(globs: list[str]) -> Callable[[str], bool]:
-    """Patterns as in .gitignore. One that is not valid matches nothing."""
+    """Return a test for paths against .gitignore patterns. An invalid pattern matches nothing."""
     if ANYTHING in globs:
         return lambda path: True
     spec = lenient_spec([glob[1:] if glob.startswith("./") else glob for glob in globs])
@@ -112,7 +118,7 @@ def path_matcher(globs: list[str]) -> Callable[[str], bool]:
 
 
 def countdown() -> Callable[[], float]:
-    """The seconds left for a search; `regex` raises TimeoutError when it needs more."""
+    """Start a search's clock, and return a function that gives the seconds left."""
     deadline = time.monotonic() + limits.SEARCH_SECONDS
     return lambda: max(deadline - time.monotonic(), 0)
 
@@ -122,3 +128,34 @@ def normal_scope(root: Path, scope: str) -> str:
     if not folder.is_relative_to(root):
         raise UsageError(f"{scope} is outside {root}. Give --cwd a folder inside it.")
     return "/".join(folder.relative_to(root).parts)
+
+
+class Call(BaseModel):
+    """A tool's checked arguments. Each subclass bears Claude Code's name for the tool, which hooks are given."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    async def run(self, context: ToolContext) -> str:
+        """Run the tool and return its masked, size-limited answer. Raises RefusalError."""
+        raise NotImplementedError
+
+    def hook_input(self, context: ToolContext) -> dict[str, object]:
+        """Return the arguments under Claude Code's names for them."""
+        return self.model_dump()
+
+    @classmethod
+    def parameters(cls) -> dict[str, Any]:
+        """Return the JSON schema, without titles and defaults, which would cost tokens in every request."""
+        fields = cls.model_fields.items()
+        schema: dict[str, Any] = {"type": "object"}
+        schema["properties"] = {name: {"type": _JSON_TYPES[field.annotation]} for name, field in fields}
+        if required := [name for name, field in fields if field.is_required()]:
+            schema["required"] = required
+        return schema
+
+
+def shortened(context: ToolContext, text: str, limit: int = PAGE_CHARS) -> str:
+    """Keep both ends of a long text. Mask it first: a secret that is cut in two is no longer recognised."""
+    if len(text) <= limit:
+        return text
+    return "\n".join([text[: limit // 2], context.say("shortened"), text[-limit // 2 :]])

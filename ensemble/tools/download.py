@@ -25,7 +25,7 @@ class Page:
 
 
 async def download(address: str, grant: Grant) -> Page:
-    """Raises RefusalError. Every redirect is checked as the first address was."""
+    """Download a page, checking every redirect like the first address. Raises RefusalError."""
     try:
         url = httpx.URL(address)
         async with asyncio.timeout(limits.FETCH_SECONDS):
@@ -72,7 +72,7 @@ async def _public_addresses(host: str) -> list[str]:
 
 
 async def _get(url: httpx.URL, addresses: list[str]) -> Page | str:
-    """The page, or where it has moved. Connects to a checked address, so a second DNS answer cannot count."""
+    """Return the page or its redirect. It connects to a checked address, so DNS cannot swap in another."""
     request = httpx.Request(
         "GET",
         url.copy_with(host=addresses[0]),

@@ -42,7 +42,7 @@ class Permissions:
 
 
 def granted(grant: Grant, permissions: Permissions) -> list[str]:
-    """The names of the tools that an agent gets."""
+    """List the tools that both the agent's grant and the user's permissions allow."""
     flags = {"edit": permissions.write, "write": permissions.write, "bash": permissions.shell}
     flags["web-fetch"] = permissions.web
     return [
@@ -53,7 +53,7 @@ def granted(grant: Grant, permissions: Permissions) -> list[str]:
 
 
 def patterns(entries: Iterable[str], *tools: str) -> list[str]:
-    """What the entries for these tools hold in brackets; a bare name stands for ANYTHING."""
+    """List the bracketed patterns of these tools' entries. An entry without brackets gives ANYTHING."""
     found: list[str] = []
     for entry in entries:
         name, bracket, scope = entry.strip().partition("(")

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import ClassVar
 
 import regex
 from pydantic import Field
@@ -24,9 +23,6 @@ _UNBOUNDED = regex.compile(r"(?<!\\)(\\\\)*\(\?([R&+\d]|P[>&]|-\d|[a-zA-Z01]*[xr
 
 
 class Grep(Local):
-    name: ClassVar[str] = "grep"
-    hook_name: ClassVar[str] = "Grep"
-
     pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
     path: str = ""
     glob: str = Field("", max_length=limits.SEARCH_PATTERN_CHARS)
@@ -34,7 +30,7 @@ class Grep(Local):
 
     def answer(self, context: ToolContext) -> str:
         pattern = _compiled(self.pattern)
-        paths = context.files(self.name, self.path)
+        paths = context.files("grep", self.path)
         if paths == [context.locate(self.path)]:
             context.text(paths[0])  # says why a named file cannot be searched
         if self.glob:
@@ -80,9 +76,9 @@ def _holds_any(text: str, words: list[str]) -> bool:
 
 
 def _needed_words(pattern: str) -> list[str]:
-    """Words of which every match holds one, or [""] if unsure. A file without any need not be masked.
+    """List words of which every match must hold one, or [""] if unsure, so that other files can be skipped.
 
-    Running the pattern itself on the raw text first would tell whether it matches a secret. This changes no result.
+    This saves masking them. The pattern itself must not run on unmasked text, as it could probe for a secret.
     """
     plain, changes = _ESCAPE.sub(".", pattern), 1
     while changes:
@@ -100,7 +96,7 @@ def _may_be_in_marker(word: str) -> bool:
 
 
 def _matches(pattern: regex.Pattern[str], text: str, left: Callable[[], float]) -> Iterator[tuple[int, str, int]]:
-    """The number, text and column of each line on which a match starts."""
+    """Yield the number, text and column of each line on which a match starts."""
     position, number = 0, 1
     while position < len(text) and (match := pattern.search(text, position, timeout=left(), concurrent=True)):
         start = max(text.rfind("\n", 0, match.start()) + 1, position)

@@ -5,8 +5,7 @@ from typing import Any
 
 from ensemble.common.files import decode
 from ensemble.repo.secrets.mask import mask
-from ensemble.tools.call import Call, shortened
-from ensemble.tools.context import RefusalError, ToolContext
+from ensemble.tools.context import Call, RefusalError, ToolContext, shortened
 from ensemble.tools.grants import Hook
 from ensemble.tools.shell import run_shell
 
@@ -22,11 +21,11 @@ async def run_with_hooks(call: Call, context: ToolContext, hooks: list[Hook]) ->
 
 
 async def _run(hook: Hook, call: Call, context: ToolContext, answer: str | None) -> str:
-    """What the hook has to say to the model. Raises RefusalError if it blocks the call."""
+    """Run a hook and return its note for the model. Raises RefusalError if it blocks the call."""
     event = {
         "hook_event_name": "PreToolUse" if hook.when == "pre" else "PostToolUse",
         "cwd": str(context.root / context.scope),
-        "tool_name": call.hook_name,
+        "tool_name": type(call).__name__,
         "tool_input": call.hook_input(context),
         **({} if answer is None else {"tool_response": answer}),
     }
@@ -41,7 +40,7 @@ async def _run(hook: Hook, call: Call, context: ToolContext, answer: str | None)
 
 
 def _decision(stdout: str) -> tuple[bool, str]:
-    """A hook may also answer in JSON. Nobody is there to ask, so "ask" blocks."""
+    """Read a hook's JSON reply: whether it blocks the call, and its note. "ask" blocks, as nobody can be asked."""
     try:
         reply: dict[str, Any] = json.loads(stdout)
         reply = {**reply, **reply.get("hookSpecificOutput", {})}

@@ -4,15 +4,11 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import ClassVar
 
 from pydantic import AliasChoices, Field
 
 from ensemble import limits
-from ensemble.tools.call import PAGE_CHARS, Call
-from ensemble.tools.context import RefusalError, ToolContext, path_matcher
-
-PATH = AliasChoices("path", "file_path")
+from ensemble.tools.context import PAGE_CHARS, Call, RefusalError, ToolContext, path_matcher
 
 
 class Local(Call):
@@ -26,21 +22,18 @@ class Local(Call):
 
 
 class OnFile(Local):
-    path: str = Field(validation_alias=PATH)
+    path: str = Field(validation_alias=AliasChoices("path", "file_path"))
 
     def hook_input(self, context: ToolContext) -> dict[str, object]:
         return {"file_path": str(context.root / context.locate(self.path)), **self.model_dump(exclude={"path"})}
 
 
 class Read(OnFile):
-    name: ClassVar[str] = "read"
-    hook_name: ClassVar[str] = "Read"
-
     offset: int = Field(1, ge=0)
     limit: int = Field(1_000, gt=0)
 
     def answer(self, context: ToolContext) -> str:
-        lines = lines_of(context.text(context.permitted(self.name, self.path)))
+        lines = lines_of(context.text(context.permitted("read", self.path)))
         first = max(self.offset, 1)
         if first > len(lines):
             return context.say("past_the_end", total=len(lines))
@@ -52,29 +45,23 @@ class Read(OnFile):
 
 
 class Glob(Local):
-    name: ClassVar[str] = "glob"
-    hook_name: ClassVar[str] = "Glob"
-
     pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
     path: str = ""
     offset: int = Field(0, ge=0)
 
     def answer(self, context: ToolContext) -> str:
         matches = glob_matcher(self.pattern, context.locate(self.path))
-        return _listing(context, list(filter(matches, context.files(self.name, self.path))), self.offset)
+        return _listing(context, list(filter(matches, context.files("glob", self.path))), self.offset)
 
 
-class List(Local):
-    name: ClassVar[str] = "list"
-    hook_name: ClassVar[str] = "LS"
-
+class LS(Local):
     path: str = ""
     offset: int = Field(0, ge=0)
 
     def answer(self, context: ToolContext) -> str:
         folder = context.locate(self.path)
         entries: Counter[str] = Counter()
-        for path in context.files(self.name, self.path):
+        for path in context.files("list", self.path):
             end = path.find("/", len(folder) + 1)
             entries[path if end < 0 else path[: end + 1]] += 1
         named = [f"{entry} ({count})" if entry.endswith("/") else entry for entry, count in entries.items()]
@@ -82,12 +69,12 @@ class List(Local):
 
 
 def lines_of(text: str) -> list[str]:
-    """As git counts them: a form feed or Unicode separator does not end a line."""
+    """Split text into lines as git does: a form feed or a Unicode separator does not end a line."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def page(lines: Iterable[str]) -> list[str]:
-    """As many as fit in one answer."""
+    """Return the first lines, as many as fit in one answer."""
     shown, room = [], PAGE_CHARS
     for line in lines:
         if (room := room - len(line) - 1) < 0:
@@ -97,7 +84,7 @@ def page(lines: Iterable[str]) -> list[str]:
 
 
 def clipped(context: ToolContext, line: str, column: int, width: int) -> str:
-    """The part of a long line around a column."""
+    """Cut a long line down to the part around a column."""
     if len(line) <= width:
         return line
     start = max(0, column - width // 4)
@@ -105,14 +92,14 @@ def clipped(context: ToolContext, line: str, column: int, width: int) -> str:
 
 
 def glob_matcher(pattern: str, folder: str) -> Callable[[str], bool]:
-    """Models write patterns both from the root and from the folder that they search, so either counts."""
+    """Return a test for paths against a glob, which may start at the root or at the searched folder."""
     negated = pattern.startswith("!")
     matches = path_matcher(_expanded(pattern.removeprefix("!")))
     return lambda path: negated != (matches(path) or (bool(folder) and matches(path[len(folder) + 1 :])))
 
 
 def _expanded(pattern: str) -> list[str]:
-    """`*.{c,h}` as `*.c` and `*.h`."""
+    """Expand braces: `*.{c,h}` gives `*.c` and `*.h`."""
     globs = [pattern]
     while groups := [found for glob in globs if (found := re.search(r"\{([^{}]*,[^{}]*)\}", glob))]:
         globs.remove((group := groups[0]).string)

@@ -14,8 +14,8 @@ class Tool:
     run: Callable[[Mapping[str, Any]], Awaitable[str]]
     """Returns bounded text with secrets masked. Bad arguments and denials are answers too, not exceptions."""
     repeatable: bool = True
-    """Running it again changes nothing and shows whether a cached answer still holds."""
+    """Whether it is safe to run again, which is how a cached answer is checked."""
     timed: bool = True
-    """False where it has deadlines of its own, so that the member's clock stops while it runs."""
+    """Whether its time counts against the member's timeout. A tool with its own deadline sets False."""
     written: Collection[str] = ()
     """The files that this member has written so far."""

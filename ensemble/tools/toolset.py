@@ -14,18 +14,18 @@ from ensemble.errors import UsageError
 from ensemble.repo.secrets.mask import mask, mask_name
 from ensemble.repo.snapshot import Snapshot, working_tree
 from ensemble.repo.worktree import Worktree, private_worktree
-from ensemble.tools.call import Call, shortened
-from ensemble.tools.context import RefusalError, ToolContext, normal_scope
+from ensemble.tools.context import Call, RefusalError, ToolContext, normal_scope, shortened
 from ensemble.tools.grants import READ_ONLY, Grant, Permissions, granted, patterns
 from ensemble.tools.grep import Grep
 from ensemble.tools.hooks import run_with_hooks
-from ensemble.tools.reading import Glob, List, Read
+from ensemble.tools.reading import LS, Glob, Read
 from ensemble.tools.shell import Bash
 from ensemble.tools.tool import Tool
 from ensemble.tools.web import WebFetch
 from ensemble.tools.writing import Edit, Write
 
-_CALLS: dict[str, type[Call]] = {call.name: call for call in (Read, Grep, Glob, List, Edit, Write, Bash, WebFetch)}
+_CALLS: dict[str, type[Call]] = {"read": Read, "grep": Grep, "glob": Glob, "list": LS}
+_CALLS |= {"edit": Edit, "write": Write, "bash": Bash, "web-fetch": WebFetch}
 _CHANGING = {"edit", "write", "bash"}
 
 
@@ -35,7 +35,7 @@ class Toolset:
     worktree: Worktree | None = None
 
     async def patch(self) -> str | None:
-        """What changed in the private worktree, for `git apply`; None if nothing did. It is exact, so not masked."""
+        """Return the private worktree's changes as an unmasked patch for `git apply`, or None if there are none."""
         return await self.worktree.patch() if self.worktree else None
 
 
@@ -44,7 +44,7 @@ def changes_files(grant: Grant, permissions: Permissions) -> bool:
 
 
 def readable(snapshot: Snapshot, grant: Grant, prompts: Prompts, scope: str) -> Callable[[str], bool]:
-    """Tests whether the tools could show a member the file."""
+    """Return a test for whether a member's tools could show it a file."""
     context = ToolContext(snapshot, scope, grant, prompts, snapshot.root)
     return lambda path: any(context.reach(tool)(path) for tool in ("read", "grep"))
 
@@ -59,7 +59,7 @@ async def equip(
     scope: str = "",
     isolated: bool = False,
 ) -> AsyncIterator[Toolset]:
-    """Tools that see only the folder `scope`. When `isolated`, those that change files get a private worktree."""
+    """Build tools that see only the folder `scope`. With `isolated`, they change files in a private worktree."""
     names = granted(grant, permissions)
     context = ToolContext(snapshot, normal_scope(snapshot.root, scope), grant, prompts, snapshot.root)
     async with AsyncExitStack() as stack:
@@ -70,32 +70,31 @@ async def equip(
             context.snapshot = await asyncio.to_thread(working_tree, worktree.root)
         # Models send several calls at once; two edits of one file must not overwrite each other.
         turn = asyncio.Lock() if changes_files(grant, permissions) else nullcontext()
-        yield Toolset([_tool(_CALLS[name], context, turn) for name in names], worktree)
+        yield Toolset([_tool(name, context, turn) for name in names], worktree)
 
 
-def _tool(kind: type[Call], context: ToolContext, turn: asyncio.Lock | nullcontext[None]) -> Tool:
-    hooks = [hook for hook in context.grant.hooks if kind.name in hook.tools]
+def _tool(name: str, context: ToolContext, turn: asyncio.Lock | nullcontext[None]) -> Tool:
+    hooks = [hook for hook in context.grant.hooks if name in hook.tools]
 
     async def run(arguments: Mapping[str, Any]) -> str:
         try:
-            call = kind.model_validate(_without_nulls(arguments))
+            call = _CALLS[name].model_validate(_without_nulls(arguments))
             async with turn:
                 answer = mask_name(await run_with_hooks(call, context, hooks))
         except (RefusalError, UsageError, OSError, ValueError, RuntimeError) as error:
             answer = mask(_explain(error, context))
         return shortened(context, answer, limits.TOOL_OUTPUT_CHARS - 200).encode(errors="replace").decode()
 
-    limited = {
-        "allowed": patterns(context.grant.allowed, kind.name),
-        "denied": patterns(context.grant.denied, kind.name),
-    }
-    description = context.prompts.render("tools/descriptions", tool=kind.name, scope=context.scope, **limited)
-    repeatable = kind.name in READ_ONLY and not hooks
-    return Tool(kind.name, description, kind.parameters(), run, repeatable, written=context.written)
+    allowed, denied = patterns(context.grant.allowed, name), patterns(context.grant.denied, name)
+    description = context.prompts.render(
+        "tools/descriptions", tool=name, scope=context.scope, allowed=allowed, denied=denied
+    )
+    repeatable = name in READ_ONLY and not hooks
+    return Tool(name, description, _CALLS[name].parameters(), run, repeatable, written=context.written)
 
 
 def _without_nulls(arguments: object) -> object:
-    """Models send null for an argument that they mean to leave out."""
+    """Drop null arguments, which models send for those that they mean to leave out."""
     if isinstance(arguments, Mapping):
         return {name: value for name, value in arguments.items() if value is not None}
     return arguments

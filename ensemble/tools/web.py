@@ -1,27 +1,18 @@
 """The web-fetch tool."""
 
 import asyncio
-import html
-import re
-from typing import ClassVar
 
 from pydantic import Field
 
 from ensemble.common.files import decode
 from ensemble.repo.secrets.mask import mask
-from ensemble.tools.call import PAGE_CHARS, Call
-from ensemble.tools.context import RefusalError, ToolContext
+from ensemble.tools.context import PAGE_CHARS, Call, RefusalError, ToolContext
 
-_UNSEEN = re.compile(r"<!--.*?(?:-->|\Z)|<(script|style|svg)\b.*?(?:</\1\s*>|\Z)", re.DOTALL | re.IGNORECASE)
-_BLOCK = re.compile(r"</?(?:p|div|br|li|tr|h\d|pre|title|dt|dd)\b[^<>]*+>", re.IGNORECASE)
-_CELL = re.compile(r"</t[dh]>", re.IGNORECASE)
-_TAG = re.compile(r"<[A-Za-z/!][^<>]*+>")
+# Markup for these would only hide a secret from masking, or waste room.
+_PLAIN_TAGS = ["b", "strong", "i", "em", "code", "img"]
 
 
 class WebFetch(Call):
-    name: ClassVar[str] = "web-fetch"
-    hook_name: ClassVar[str] = "WebFetch"
-
     url: str = Field(max_length=2_000)
     offset: int = Field(0, ge=0)
 
@@ -40,7 +31,22 @@ def _readable(body: bytes, content_type: str) -> str:
     text = decode(body)
     if "\0" in text:
         raise RefusalError("not_text", path=content_type)
-    if "html" in content_type:
-        text = html.unescape(_TAG.sub("", _CELL.sub("\t", _BLOCK.sub("\n", _UNSEEN.sub("", text)))))
-        text = "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
-    return mask(text)
+    return mask(_as_markdown(text) if "html" in content_type else text)
+
+
+def _as_markdown(html: str) -> str:
+    from bs4 import BeautifulSoup  # both are slow to import
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    for tag in page("svg"):
+        tag.extract()
+    for tag in page("ol"):
+        tag.name = "ul"  # numbering a long list takes quadratic time
+    converter = MarkdownConverter(
+        strip=_PLAIN_TAGS, heading_style="atx", escape_asterisks=False, escape_underscores=False
+    )
+    try:
+        return converter.convert_soup(page)
+    except RecursionError:  # hundreds of tags that are never closed
+        return page.get_text("\n")

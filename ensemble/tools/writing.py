@@ -1,29 +1,25 @@
 """The edit and write tools."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from pydantic import Field
 
 from ensemble import limits
-from ensemble.common.files import decode, read_bytes
+from ensemble.common.files import BOM, encoding_of, read_bytes
 from ensemble.repo.git.command import Git
 from ensemble.repo.secrets.markers import MARKER
 from ensemble.repo.secrets.mask import mask, withheld
 from ensemble.tools.context import RefusalError, ToolContext
 from ensemble.tools.reading import OnFile
 
-_BOM = "\ufeff"
-_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252", "latin-1")
 # Windows and macOS take these spellings for .git too.
 _GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Saved:
+class _TextFile:
     """A file's text with its own line ends, and how it was stored."""
 
     text: str = ""
@@ -31,15 +27,11 @@ class _Saved:
     encoding: str = "utf-8"
 
     @staticmethod
-    def load(file: Path, path: str) -> "_Saved":
+    def load(file: Path, path: str) -> "_TextFile":
         data = read_bytes(file, limits.SOURCE_FILE_BYTES)
-        plain = decode(data)
-        for encoding in _ENCODINGS:
-            with suppress(UnicodeError):
-                text = data.decode(encoding)
-                if "\0" not in text and text.removeprefix(_BOM).replace("\r\n", "\n") == plain:
-                    return _Saved(text.removeprefix(_BOM), _BOM if text.startswith(_BOM) else "", encoding)
-        raise RefusalError("not_text", path=path)
+        if "\0" in (text := data.decode(encoding := encoding_of(data))):
+            raise RefusalError("not_text", path=path)
+        return _TextFile(text.removeprefix(BOM), BOM if text.startswith(BOM) else "", encoding)
 
     def with_line_ends(self, text: str) -> str:
         mostly_crlf = self.text.count("\r\n") * 2 > self.text.count("\n")
@@ -57,14 +49,11 @@ class _Saved:
 
 
 class Write(OnFile):
-    name: ClassVar[str] = "write"
-    hook_name: ClassVar[str] = "Write"
-
     content: str
 
     def answer(self, context: ToolContext) -> str:
-        file = _target(context, self.name, self.path)
-        saved = _Saved.load(file, self.path) if file.exists() else _Saved()
+        file = _target(context, "write", self.path)
+        saved = _TextFile.load(file, self.path) if file.exists() else _TextFile()
         if MARKER in self.content and mask(saved.text, self.path) != saved.text:
             raise RefusalError("masked_text")
         saved.store(file, saved.with_line_ends(self.content) if saved.text else self.content)
@@ -74,19 +63,16 @@ class Write(OnFile):
 
 
 class Edit(OnFile):
-    name: ClassVar[str] = "edit"
-    hook_name: ClassVar[str] = "Edit"
-
     old_string: str = Field(min_length=1)
     new_string: str
     replace_all: bool = False
 
     def answer(self, context: ToolContext) -> str:
-        file = _target(context, self.name, self.path)
+        file = _target(context, "edit", self.path)
         if not file.exists():
             raise RefusalError("missing", path=self.path, similar=[])
-        saved = _Saved.load(file, self.path)
-        # Matching on what the model saw means that trial and error cannot spell out a secret.
+        saved = _TextFile.load(file, self.path)
+        # Match against the masked text, so that a model cannot find out a secret by trial and error.
         seen, old = mask(saved.text.replace("\r\n", "\n"), self.path), self.old_string.replace("\r\n", "\n")
         starts = [match.start() for match in re.finditer(re.escape(old), seen)]
         if not starts or (len(starts) > 1 and not self.replace_all):
@@ -98,7 +84,7 @@ class Edit(OnFile):
         context.refresh()
         return context.say("edited", path=self.path, count=len(starts))
 
-    def _replaced(self, saved: _Saved, seen: str, edges: list[int]) -> str:
+    def _replaced(self, saved: _TextFile, seen: str, edges: list[int]) -> str:
         places = [0, *_places(saved.text, seen, edges), len(saved.text)]
         kept = [saved.text[start:end] for start, end in zip(places[::2], places[1::2], strict=True)]
         if MARKER in self.new_string and seen.count(MARKER) > saved.text.count(MARKER):
@@ -107,7 +93,7 @@ class Edit(OnFile):
 
 
 def _places(text: str, seen: str, edges: list[int]) -> list[int]:
-    """Where positions in the masked text lie in the real one. The two have the same lines."""
+    """Map positions in the masked text to positions in the real text. Both have the same lines."""
     places, pending = [], edges[::-1]
     real_start = seen_start = 0
     for real, shown in zip(text.split("\n"), seen.split("\n"), strict=True):
@@ -129,7 +115,7 @@ def _column(line: str, shown: str, column: int) -> int:
 
 
 def _target(context: ToolContext, tool: str, path: str) -> Path:
-    """The file to change. Both its name and the place that links lead to must be open to the tool."""
+    """Return the file to change, if the tool may touch both the path and the place that its links lead to."""
     named = context.permitted(tool, path)
     real = context.permitted(tool, str((context.root / named).resolve()))
     file = context.root / real

@@ -98,7 +98,7 @@ async def test_a_bad_address_is_a_message(tmp_path, web, url):
 async def test_html_becomes_text_in_pages(tmp_path, web):
     web.type, web.body = "text/html", b"<style>p{}</style><h1>A &amp; B</h1><p>" + b"x" * 40_000 + b"<b>end</b>"
     first = await fetch(tmp_path, "http://site.test/")
-    assert ">\nA & B\nxxx" in first and len(first) <= limits.TOOL_OUTPUT_CHARS
+    assert ">\n# A & B\n\nxxx" in first and len(first) <= limits.TOOL_OUTPUT_CHARS
     assert "xend\n" in await fetch(tmp_path, "http://site.test/", int(first.rpartition("offset=")[2].rstrip(".]")))
 
 
@@ -116,3 +116,17 @@ async def test_an_endless_or_stalled_download_is_ended(tmp_path, names, monkeypa
     monkeypatch.setattr(limits, "FETCH_SECONDS", 30 if chunk else 0.5)
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         assert said in await fetch(tmp_path, f"http://site.test:{server.sockets[0].getsockname()[1]}/")
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        (b"<svg><text>drawn</text></svg><a href='/b'>a_b</a>", ">\n[a_b](/b)\n"),
+        (b"<li>item" * 2000 + b"<li>last", "item\nlast"),
+        (b"<p>password = <b>Zq8xK2mVw9pLr4Tn</b>", "password = [masked"),
+    ],
+    ids=["link", "unclosed tags", "secret"],
+)
+async def test_markup_hides_neither_text_nor_secrets(tmp_path, web, body, said):
+    web.type, web.body = "text/html", body
+    assert said in await fetch(tmp_path, "http://site.test/")

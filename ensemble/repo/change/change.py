@@ -1,4 +1,4 @@
-"""From what the user asked to review to the change itself."""
+"""Loading the change that the user asked to review."""
 
 import os
 from collections.abc import Callable
@@ -10,15 +10,14 @@ from pydantic import ConfigDict
 from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
-from ensemble.repo.change import given_diff, left_out, sources
-from ensemble.repo.change.masking import mask_paths
+from ensemble.repo.change import given_diff, sources
 from ensemble.repo.change.narrowing import Wanted, selects
 from ensemble.repo.change.reading import never_read, read_edits, read_parsed
 from ensemble.repo.change.rules import Rules
-from ensemble.repo.change.size import refuse_past_limits
-from ensemble.repo.change.sources import Source
+from ensemble.repo.change.sources import Source, left_out
 from ensemble.repo.change.unchanged import Unchanged
 from ensemble.repo.content import guess_encoding
+from ensemble.repo.diff.comparing import refuse_past_limits
 from ensemble.repo.diff.filechange import FileChange
 from ensemble.repo.diff.parser import parse_diff
 from ensemble.repo.git import revisions
@@ -28,7 +27,7 @@ from ensemble.repo.snapshot import Snapshot, commit, working_tree
 from ensemble.results import Record, Skipped
 
 _DIFF_LINES_PER_CHANGED_LINE = 5
-"""Room for context and for skipped files, in a diff that is not parsed yet."""
+"""Allows for context lines and skipped files when the size of a diff is checked before parsing."""
 
 
 class Target(Record):
@@ -48,13 +47,13 @@ class Target(Record):
     """The absolute paths of this run's output and plan, which are no part of the change."""
 
     def without(self, *files: object) -> "Target":
-        """Takes each path among `files` as one of the run's own."""
+        """Return a target that leaves out these files of the run's own. Values that are not paths are ignored."""
         paths = [os.path.realpath(file) for file in files if isinstance(file, str | Path)]
         return self.model_copy(update={"own_files": [*self.own_files, *paths]})
 
     @property
     def options(self) -> list[str]:
-        """The options that each choose a change."""
+        """The options that were given, of those that select a change."""
         chosen = {
             "--uncommitted": self.uncommitted or None,
             "--staged": self.staged or None,
@@ -69,11 +68,11 @@ class Target(Record):
 class Change:
     description: str
     files: list[FileChange]
-    """With secrets masked. Those in `skipped` have no hunks."""
+    """The changed files, with secrets masked. Those in `skipped` have no hunks."""
     snapshot: Snapshot
-    """The new side."""
+    """The files after the change."""
     project: Project
-    """Its files are the base revision for a branch or a commit, else the working tree less the change."""
+    """The project as it was before the change, from which settings, rules and prompts are read."""
     base: str | None = None
     head: str | None = None
     messages: list[str] = field(default_factory=list)
@@ -81,7 +80,7 @@ class Change:
     skipped: dict[str, Skipped] = field(default_factory=dict)
     """The files that were not read, by path."""
     before: Snapshot | None = None
-    """What `project` reads from, to be closed."""
+    """The files before the change, kept so that `close` can close them."""
 
     def close(self) -> None:
         for files in (self.snapshot, self.before, self.project.files):
@@ -107,7 +106,12 @@ def load_change(cwd: Path, target: Target) -> Change:
         advice = [*change.notes, "Name files to review them whole, or pass --commit or another --base."]
         raise UsageError(f"Nothing to review: no changes{where} ({change.description}). {' '.join(advice)}")
     change.notes = [mask_name(note) for note in [*change.notes, *notes]]
-    change.description, change.skipped = mask_name(change.description), mask_paths(change.files, change.skipped)
+    change.description = mask_name(change.description)
+    # Paths are masked last, once nothing more is read by its path.
+    for file in change.files:
+        file.path, file.old_path = mask_name(file.path), file.old_path and mask_name(file.old_path)
+    skipped = (each.model_copy(update={"file": mask_name(each.file)}) for each in change.skipped.values())
+    change.skipped = {each.file: each for each in skipped}
     return change
 
 
@@ -117,10 +121,10 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
     everything = [edit.outline() for edit in source.edits]
     source.edits = [edit for edit, file in zip(source.edits, everything, strict=True) if selects(wanted, file)]
     outside = (file.path for file in everything if not selects(wanted, file))
-    source.notes += left_out.note("Work outside the given paths", outside)
+    source.notes += left_out("Work outside the given paths", outside)
     if git:
-        submodules = left_out.dirty_submodules(git)
-        source.notes += left_out.note("Uncommitted work in a submodule", submodules, "Run Ensemble there.")
+        submodules = sources.dirty_submodules(git)
+        source.notes += left_out("Uncommitted work in a submodule", submodules, "Run Ensemble there.")
     if not wanted and all(map(never_read, source.edits)):
         source.edits = []
     if target.options in ([], ["--uncommitted"]):
@@ -129,21 +133,21 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
         if source.head:
             project = Project(project.root, source.before)
         else:
-            if committed := [edit.outline() for edit in source.committed]:  # commits may be anyone's, so none counts
+            if committed := [edit.outline() for edit in source.committed]:  # others may have written these commits
                 project = Project(project.root, Unchanged(project, committed, source.before.read))
-            project = _less_the_change(project, everything, source.before.read, source.notes)
+            project = _without_change(project, everything, source.before.read, source.notes)
         rules = Rules(source.before.read, load_settings(project).review.ignore, everything)
-        reading = read_edits(project.root, source.edits, rules)
+        read = read_edits(project.root, source.edits, rules)
     return Change(
         description=source.description,
-        files=sorted(reading.files, key=lambda file: file.path),
+        files=sorted(read.files, key=lambda file: file.path),
         snapshot=source.after,
         project=project,
         base=source.base,
         head=source.head,
         messages=source.messages,
-        notes=source.notes + reading.notes,
-        skipped=reading.skipped,
+        notes=source.notes + read.notes,
+        skipped=read.skipped,
         before=source.before,
     )
 
@@ -152,7 +156,8 @@ def _source(git: Git | None, root: Path, target: Target, wanted: list[Wanted]) -
     if git is None:
         if target.options or not wanted:
             raise UsageError(f"{root} is not in a git repository. Name the files to review, or pass --diff FILE.")
-        return sources.no_repository(root)
+        files = working_tree(root)
+        return Source("", [], files, files)
     if target.base is not None:
         return sources.against(git, target.base, target.head, target.own_files)
     if target.commit is not None:
@@ -172,17 +177,17 @@ def _from_diff(project: Project, cwd: Path, data: bytes, wanted: list[Wanted]) -
     given_diff.start_at_root(files, project.root, cwd.resolve())
     git, notes = repository_at(project.root), list[str]()
     with commit(git, revisions.find(git, "HEAD") or revisions.empty_tree(git)) if git else snapshot as head:
-        project = _less_the_change(project, files, given_diff.old_sides(files, [snapshot, head]), notes)
+        project = _without_change(project, files, given_diff.old_sides(files, [snapshot, head]), notes)
         rules = Rules(given_diff.base_reader(files, snapshot), load_settings(project).review.ignore, files)
-    reading = read_parsed([file for file in files if selects(wanted, file)], rules)
-    notes += given_diff.notes(reading.files, snapshot) + reading.notes
-    notes += left_out.note("Work outside the given paths", (file.path for file in files if not selects(wanted, file)))
+    read = read_parsed([file for file in files if selects(wanted, file)], rules)
+    notes += given_diff.notes(read.files, snapshot) + read.notes
+    notes += left_out("Work outside the given paths", (file.path for file in files if not selects(wanted, file)))
     if guess_encoding(data):
         notes.append("The diff is not valid UTF-8. Its encoding was guessed, so text outside ASCII may be misread.")
-    return Change("the given diff", reading.files, snapshot, project, notes=notes, skipped=reading.skipped, before=head)
+    return Change("the given diff", read.files, snapshot, project, notes=notes, skipped=read.skipped, before=head)
 
 
-def _less_the_change(
+def _without_change(
     project: Project, files: list[FileChange], earlier: Callable[[str], bytes | None], notes: list[str]
 ) -> Project:
     unchanged = Unchanged(project, files, earlier)

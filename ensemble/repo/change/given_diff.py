@@ -20,13 +20,13 @@ def start_at_root(files: list[FileChange], root: Path, cwd: Path) -> None:
 
 
 def base_reader(files: list[FileChange], snapshot: Snapshot) -> Callable[[str], bytes | None]:
-    """The working tree, less each file into which the diff could have put a rule for skipping."""
+    """Return a reader of the working tree that hides each file to which the diff may have added a skipping rule."""
     rewritten = {file.path for file in files if file.path.endswith(".gitattributes") or _changes_header(file)}
     return lambda path: None if path in rewritten else snapshot.read(path)
 
 
 def old_sides(files: list[FileChange], places: list[Snapshot]) -> Callable[[str], bytes | None]:
-    """A file before the diff, if one of the places holds that. The diff's own account of it could be made up."""
+    """Return a reader of the files before the diff. It looks in `places`, as the diff's own old lines may be false."""
     by_path = {file.old_path or file.path: file for file in files if file.status != "added"}
 
     def read(path: str) -> bytes | None:
@@ -44,24 +44,23 @@ def notes(files: list[FileChange], snapshot: Snapshot) -> list[str]:
 
 
 def _changes_header(file: FileChange) -> bool:
-    lines = (line for hunk in file.hunks for line in hunk.lines if line.mark != " ")
-    return any((line.old or line.new or 0) <= HEADER_LINES for line in lines)
+    return any((line.old or line.new or 0) <= HEADER_LINES for line in file.lines if line.mark != " ")
 
 
 def _is_applied(file: FileChange, text: str) -> bool:
-    return _holds(text, ((line.new, line.text) for line in _legible(file)))
+    return _holds(text, ((line.new, line.text) for line in _unmasked_lines(file)))
 
 
 def _is_old_side(file: FileChange, text: str) -> bool:
-    """Lines that were only appended leave the old ones in place, so the added ones must be missing too."""
-    lines = _legible(file)
+    """Whether the text is the file before the diff: it has the old lines, and lacks some of the added ones."""
+    lines = _unmasked_lines(file)
     added = {line.text for line in lines if line.mark == "+"}
     fits = _holds(text, ((line.old, line.text) for line in lines))
     return fits and not (added and added <= set(text.split("\n")))
 
 
-def _legible(file: FileChange) -> list[Line]:
-    return [line for hunk in file.hunks for line in hunk.lines if "[masked" not in line.text]
+def _unmasked_lines(file: FileChange) -> list[Line]:
+    return [line for line in file.lines if "[masked" not in line.text]
 
 
 def _holds(text: str, lines: Iterable[tuple[int | None, str]]) -> bool:

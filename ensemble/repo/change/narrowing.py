@@ -16,7 +16,7 @@ from ensemble.repo.snapshot import Snapshot
 class Wanted:
     given: str
     path: str
-    """From the root, with forward slashes; "." is the root itself."""
+    """The path from the root, with forward slashes; "." is the root itself."""
 
     @staticmethod
     def parse(root: Path, cwd: Path, given: str) -> "Wanted":
@@ -38,7 +38,7 @@ class Wanted:
         return self.covers(file.path) or (file.old_path is not None and self.covers(file.old_path))
 
     def files_in(self, snapshot: Snapshot) -> list[str]:
-        """Raises UsageError if there are none, or too many to list."""
+        """List the files that the path covers. Raises UsageError if there are none, or too many."""
         place = snapshot.root / self.path
         is_folder = os.path.isdir(place) and not place.is_symlink()  # noqa: PTH112 (never raises)
         start = self.path if is_folder else re.split(r"[*?]", self.path)[0].rpartition("/")[0]

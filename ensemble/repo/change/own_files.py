@@ -20,16 +20,16 @@ _REMEMBERED = 1000
 
 
 def remember_output(text: str) -> None:
-    """Keeps a hash, by which later reviews know the file that this went to, also through `>`."""
+    """Save a hash of a report, so that later reviews recognise a file that holds it and leave it out."""
     digest = _digest(text.encode(errors="replace"))
     with suppress(UsageError):  # the file is then reviewed like any other
         write_user_file(_DIGESTS, "\n".join([*_remembered(), digest][-_REMEMBERED:]))
 
 
 def own_files(root: Path, edits: list[Edit], named: Collection[str]) -> set[Edit]:
-    """`named` holds the absolute paths of this run's output and plan.
+    """Find the edits that are reports or plans. `named` holds the absolute paths of this run's own.
 
-    A name alone never counts, nor does anything that git tracks or that could be run, so no code hides here.
+    A tracked or executable file never counts, nor does a likely name alone, so that code cannot hide as a report.
     """
     untracked = {
         edit: root / os.fsdecode(edit.new.name)
@@ -59,5 +59,5 @@ def _remembered() -> list[str]:
 
 
 def _digest(data: bytes) -> str:
-    """Of the text, as a shell may have changed its encoding and line ends."""
+    """Hash the decoded text, since a shell's `>` may change the encoding and line ends."""
     return hashlib.sha256(decode(data).encode()).hexdigest()

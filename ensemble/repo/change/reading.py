@@ -8,12 +8,11 @@ from pathlib import Path
 
 from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.repo.change.masking import mask_hunks
 from ensemble.repo.change.rules import Rules
-from ensemble.repo.change.size import refuse_past_limits
 from ensemble.repo.content import as_text, guess_encoding, has_binary_name, is_binary, is_lfs_pointer, is_source
-from ensemble.repo.diff.comparing import Comparison, compare, mask_from_files
+from ensemble.repo.diff.comparing import Comparison, compare, refuse_past_limits
 from ensemble.repo.diff.filechange import SUBMODULE, SYMLINK, FileChange
+from ensemble.repo.diff.masking import mask_from_files, mask_hunks
 from ensemble.repo.git.blobs import Blobs, read_from_disk
 from ensemble.repo.git.command import Git, GitError, repository_at
 from ensemble.repo.git.edits import LFS_POINTER, Edit
@@ -23,7 +22,7 @@ from ensemble.results import WITHHELD, Skipped
 
 
 @dataclass
-class ParsedAnswer:
+class ReadFiles:
     files: list[FileChange] = field(default_factory=list)
     skipped: dict[str, Skipped] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -37,58 +36,57 @@ class ParsedAnswer:
         self.skip(file, "source file that reads as binary data" if is_code else "binary file", by_rule=not is_code)
 
     def skip_lfs(self, file: FileChange, was_text: bool) -> None:
-        """Assets are skipped like any binary file; code that is kept there is a gap in the review."""
+        """Skip a Git LFS file. An asset is skipped by rule, but unread code makes the review incomplete."""
         self.skip(file, "stored in Git LFS, so its content was not read", not (was_text or is_source(file.path)))
 
 
-def read_edits(root: Path, edits: list[Edit], rules: Rules) -> ParsedAnswer:
-    parsed, comparisons, size, whole_lines = ParsedAnswer(), [], 0, 0
+def read_edits(root: Path, edits: list[Edit], rules: Rules) -> ReadFiles:
+    result, comparisons, size, whole_lines = ReadFiles(), [], 0, 0
     with closing(Blobs(repository_at(root) or Git(root))) as blobs:
         for edit in edits:
             file = edit.outline()
             if reason := never_read(edit) or rules.reason(file):
-                parsed.skip(file, reason)
-            elif sides := _sides(root, blobs, edit, file, parsed):
+                result.skip(file, reason)
+            elif sides := _sides(root, blobs, edit, file, result):
                 old, new = sides
                 if old == new and edit.maybe_only_touched:
                     continue  # only its date changed
-                if comparison := _comparison(file, old, new, parsed):
+                if comparison := _comparison(file, old, new, result):
                     _note_conversion(comparison, old, new, stored=bool(edit.new and edit.new.blob))
-                    parsed.notes += _caveats(edit, file, new)
+                    result.notes += _notes(edit, file, new)
                     comparisons.append(comparison)
                     size += max(len(old), len(new))
                     whole_lines += abs(comparison.old.count("\n") - comparison.new.count("\n"))
                     refuse_past_limits(size, whole_lines)
-            parsed.files.append(file)
+            result.files.append(file)
     compare(comparisons)
-    refuse_past_limits(size, _changed_lines(parsed.files))
+    refuse_past_limits(size, _changed_lines(result.files))
     for comparison in comparisons:
-        mask_from_files(comparison)
-    return parsed
+        mask_from_files(comparison.file, comparison.old, comparison.new)
+    return result
 
 
-def read_parsed(files: list[FileChange], rules: Rules) -> ParsedAnswer:
-    parsed = ParsedAnswer(files)
+def read_parsed(files: list[FileChange], rules: Rules) -> ReadFiles:
+    result = ReadFiles(files)
     for file in files:
-        text = "".join(f"{line.text}\n" for hunk in file.hunks for line in hunk.lines)
-        old, new = _text_without(file, "+"), _text_without(file, "-")
+        text, old, new = ("".join(f"{ln.text}\n" for ln in file.lines if ln.mark != mark) for mark in ("", "+", "-"))
         if reason := rules.reason(file):
-            parsed.skip(file, reason)
+            result.skip(file, reason)
         elif is_lfs_pointer(new or old):
-            parsed.skip_lfs(file, bool(new and old) and not is_lfs_pointer(old))
+            result.skip_lfs(file, bool(new and old) and not is_lfs_pointer(old))
         elif file.binary or ("\0" in text and is_binary(file.path, text.encode())):
-            parsed.skip_binary(file, is_source(file.path) or (file.binary and bool(file.hunks)))
+            result.skip_binary(file, is_source(file.path) or (file.binary and bool(file.hunks)))
         elif "\0" in text:
             for hunk in file.hunks:
                 hunk.lines = [line._replace(text=as_text(line.text.encode())) for line in hunk.lines]
     refuse_past_limits(0, _changed_lines(files))
     for file in files:
         mask_hunks(file)
-    return parsed
+    return result
 
 
 def never_read(edit: Edit) -> str | None:
-    """Why an untracked file is no part of the user's work."""
+    """Return why an untracked file is never reviewed, or None if it is reviewed."""
     if not edit.untracked or edit.old or not edit.new:
         return None
     if edit.new.mode == SUBMODULE:
@@ -96,11 +94,7 @@ def never_read(edit: Edit) -> str | None:
     return WITHHELD if withheld(os.fsdecode(edit.new.name)) else None
 
 
-def _text_without(file: FileChange, mark: str) -> str:
-    return "".join(f"{line.text}\n" for hunk in file.hunks for line in hunk.lines if line.mark != mark)
-
-
-def _caveats(edit: Edit, file: FileChange, new: bytes) -> list[str]:
+def _notes(edit: Edit, file: FileChange, new: bytes) -> list[str]:
     if edit.new and edit.new.mode == SUBMODULE:
         return [f"{file.path} is a submodule: the review covers which commit it points to, and not the code there."]
     if encoding := guess_encoding(new):
@@ -113,8 +107,8 @@ def _changed_lines(files: Iterable[FileChange]) -> int:
     return sum(file.added + file.removed for file in files)
 
 
-def _sides(root: Path, blobs: Blobs, edit: Edit, file: FileChange, parsed: ParsedAnswer) -> tuple[bytes, bytes] | None:
-    """The old and new content; None where there is nothing to compare."""
+def _sides(root: Path, blobs: Blobs, edit: Edit, file: FileChange, result: ReadFiles) -> tuple[bytes, bytes] | None:
+    """Return the old and new content, or None if there is nothing to compare."""
     if edit.old and edit.new and edit.old.blob == edit.new.blob and not file.link:
         return None
     try:
@@ -122,7 +116,7 @@ def _sides(root: Path, blobs: Blobs, edit: Edit, file: FileChange, parsed: Parse
     except GitError:
         raise
     except (UsageError, OSError) as error:
-        parsed.skip(file, f"unreadable: {getattr(error.__cause__ or error, 'strerror', error)}", by_rule=False)
+        result.skip(file, f"unreadable: {getattr(error.__cause__ or error, 'strerror', error)}", by_rule=False)
         return None
 
 
@@ -141,26 +135,26 @@ def _content(root: Path, blobs: Blobs, entry: Entry | None) -> bytes:
     return data
 
 
-def _comparison(file: FileChange, old: bytes, new: bytes, parsed: ParsedAnswer) -> Comparison | None:
+def _comparison(file: FileChange, old: bytes, new: bytes, result: ReadFiles) -> Comparison | None:
     if old == new and not file.link:
         return None
     if old.startswith(b"\0GITCRYPT\0"):  # on disk it is in plain text
-        parsed.skip(file, "withheld: encrypted in git")
+        result.skip(file, "withheld: encrypted in git")
         return None
     was_pointer = _is_pointer(old)
     was_binary = was_pointer or is_binary(file.old_path or file.path, old)
     if not file.link and _is_pointer(new or old):
-        parsed.skip_lfs(file, bool(old) and not was_binary)
+        result.skip_lfs(file, bool(old) and not was_binary)
         return None
     if not file.link and (is_binary(file.path, new) if new else was_binary):
         was_text = old and not (was_binary or has_binary_name(file.path))
-        parsed.skip_binary(file, bool(new) and (bool(was_text) or is_source(file.path, new)))
+        result.skip_binary(file, bool(new) and (bool(was_text) or is_source(file.path, new)))
         return None
     if was_binary and not file.link:
         old = b""
         file.notes.append("was stored in Git LFS" if was_pointer else "was a binary file")
     if max(len(old), len(new)) > limits.SOURCE_FILE_BYTES:
-        parsed.skip(file, f"larger than the limit of {limits.SOURCE_FILE_BYTES // limits.MB} MB", by_rule=False)
+        result.skip(file, f"larger than the limit of {limits.SOURCE_FILE_BYTES // limits.MB} MB", by_rule=False)
         return None
     return Comparison(file, as_text(old), as_text(new))
 
@@ -170,7 +164,7 @@ def _is_pointer(data: bytes) -> bool:
 
 
 def _note_conversion(comparison: Comparison, old: bytes, new: bytes, stored: bool) -> None:
-    """Decoding hides these changes. On disk, other line ends may be only git's own conversion at checkout."""
+    """Note a change of encoding or line ends, which decoding hides. Git's own conversion at checkout is ignored."""
     same_text = old != new and comparison.old == comparison.new
     old_end, new_end = ("CRLF" if b"\r\n" in data else "LF" for data in (old, new))
     if old_end != new_end and b"\n" in old and b"\n" in new and (stored or same_text):

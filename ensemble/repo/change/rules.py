@@ -31,7 +31,7 @@ Reason = Callable[[str], str | None]
 
 
 def skip_reason(file: FileChange, reason: Reason) -> str | None:
-    """A moved file is skipped only if it would be under both names, so that no rename hides it."""
+    """Return why a file is skipped. A moved file is skipped only if both names are, so a rename cannot hide it."""
     return None if file.old_path and not reason(file.old_path) else reason(file.path)
 
 
@@ -41,7 +41,7 @@ def ignoring(patterns: list[str]) -> Reason:
 
 
 class Rules:
-    """`read_base` gives a file as it was before the change."""
+    """Decides which files are skipped. `read_base` returns a file as it was before the change."""
 
     def __init__(self, read_base: Callable[[str], bytes | None], ignore: list[str], files: list[FileChange]) -> None:
         self._read_base = read_base
@@ -69,7 +69,7 @@ class Rules:
         return "generated" if generated else None
 
     def _in_vendor_folder(self, path: str) -> bool:
-        """Deeper down, as in app/controllers/vendor, such a name is as likely the project's own."""
+        """Whether the file is in a vendor folder at the root or beside a manifest, unlike app/controllers/vendor."""
         folders = re.finditer(r"([^/]+)/", path)
         return any(each[1] in _VENDORED and self._is_package(path[: each.start()]) for each in folders)
 
@@ -80,7 +80,7 @@ class Rules:
         return any(_GENERATED_HEADER.match(line) for line in self._text(path, 2000).split("\n")[:HEADER_LINES])
 
     def _attributes(self, path: str) -> dict[str, bool]:
-        """Deeper files and later lines win, as in git."""
+        """Return the file's linguist attributes. As in git, deeper .gitattributes files and later lines win."""
         attributes: dict[str, bool] = {}
         for start in (0, *(slash.end() for slash in re.finditer("/", path))):
             for spec, values in self._attributes_in(path[:start]):

@@ -7,7 +7,7 @@ from ensemble.results import Skipped
 
 
 def triage(change: Change, ignore: list[str]) -> tuple[list[FileChange], list[Skipped]]:
-    """The files to review, and the rest. `ignore` holds patterns as in .gitignore."""
+    """Split the change into the files to review and the skipped ones. `ignore` holds .gitignore patterns."""
     ignored = ignoring(ignore)
     reviewed, skipped = [], []
     for file in change.files:

@@ -1,22 +1,23 @@
-"""The states that a review can compare: all of the user's work, a part of it, or files on their own."""
+"""Choosing the two states that a review compares, with notes on any work that this leaves out."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from ensemble.errors import UsageError
 from ensemble.repo import snapshot
-from ensemble.repo.change import left_out
 from ensemble.repo.change.narrowing import Wanted
 from ensemble.repo.change.own_files import own_files
 from ensemble.repo.change.reading import never_read
+from ensemble.repo.diff.filechange import SUBMODULE
 from ensemble.repo.git import edits, revisions
 from ensemble.repo.git.command import Git
 from ensemble.repo.git.edits import Edit
 from ensemble.repo.snapshot import Listed, Snapshot
 
 _ALONE = "`ensemble review` alone covers it."
+_NAMED = 5
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)
     committed: list[Edit] = field(default_factory=list)
-    """Where the new side is the working tree: the part of the change that is in commits."""
+    """The part of the change that is already committed, if the new side is the working tree."""
 
     def add_whole(self, unchanged: list[Wanted]) -> None:
         """Review these paths as if all their files were new."""
@@ -49,7 +50,7 @@ def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> Source:
 
     Here and below, `own` holds the paths of this run's output and plan.
     """
-    head = revisions.find(git, "HEAD")
+    head, notes = revisions.find(git, "HEAD"), []
     try:
         name, base = revisions.branch_point(git, head) if head else ("", None)
     except UsageError as error:
@@ -57,8 +58,6 @@ def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> Source:
             raise
         name, base = "", head  # named files can be reviewed all the same
         notes = [f"Commits are not part of this review. {error}"]
-    else:
-        notes = []
     source = _on_disk(git, base, own)
     source.notes += notes
     _add_only_staged(git, source, head)
@@ -78,7 +77,7 @@ def uncommitted(git: Git, own: Collection[str]) -> Source:
     head = revisions.find(git, "HEAD")
     source = _on_disk(git, head, own)
     _add_only_staged(git, source, head)
-    source.notes += left_out.other_commits(git, None)
+    source.notes += _other_commits(git, None)
     return source
 
 
@@ -87,8 +86,8 @@ def staged(git: Git, own: Collection[str]) -> Source:
     tree = head or revisions.empty_tree(git)
     source = Source("staged changes", edits.staged(git, tree), snapshot.commit(git, tree), snapshot.index(git), head)
     untracked = [edit for edit in _on_disk(git, head, own).edits if edit.untracked and not never_read(edit)]
-    source.notes += left_out.note("Unstaged work", left_out.paths_of([*edits.unstaged(git), *untracked]), _ALONE)
-    source.notes += left_out.other_commits(git, None)
+    source.notes += left_out("Unstaged work", _paths([*edits.unstaged(git), *untracked]), _ALONE)
+    source.notes += _other_commits(git, None)
     return source
 
 
@@ -97,7 +96,7 @@ def against(git: Git, base_name: str, head_name: str | None, own: Collection[str
     name = _short(head_name, head) if head_name else revisions.head_name(git)
     source = _branch(git, name, base_name, revisions.merge_base(git, base_name, head), head)
     if not head_name:
-        source.notes += left_out.note("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
+        source.notes += left_out("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
     return source
 
 
@@ -107,8 +106,8 @@ def one_commit(git: Git, name: str, own: Collection[str]) -> Source:
     source = _between(git, f"commit {head[:7]}", parents[0] if parents else None, head)
     if len(parents) > 1:
         source.notes.append(f"{head[:7]} is a merge; it is compared with its first parent.")
-    source.notes += left_out.note("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
-    source.notes += left_out.other_commits(git, head)
+    source.notes += left_out("Uncommitted work", _uncommitted_paths(git, own), _ALONE)
+    source.notes += _other_commits(git, head)
     return source
 
 
@@ -120,23 +119,18 @@ def has_unpushed_work(git: Git, pushed: str) -> bool:
     return git.line("merge-base", head, pushed) == pushed and (head != pushed or bool(_uncommitted_paths(git, ())))
 
 
-def no_repository(root: Path) -> Source:
-    files = snapshot.working_tree(root)
-    return Source("", [], files, files)
-
-
 def _on_disk(git: Git, base: str | None, own: Collection[str]) -> Source:
     tree = base or revisions.empty_tree(git)
     changed = edits.uncommitted(git, tree)
     output = own_files(git.cwd, changed, own)
     work = [edit for edit in changed if edit not in output]
-    notes = left_out.note("Untracked output (a report, a plan or an empty file)", left_out.paths_of(output))
+    notes = left_out("Untracked output (a report, a plan or an empty file)", _paths(output))
     before, after = snapshot.commit(git, tree), snapshot.working_tree(git.cwd)
     return Source("uncommitted changes", work, before, after, base, notes=notes)
 
 
 def _add_only_staged(git: Git, source: Source, head: str | None) -> None:
-    """An edit that was staged and then taken back on disk is still what `git commit` would commit."""
+    """Add edits that were staged and then undone on disk, since `git commit` would still commit them."""
     if not (in_index := {name for edit in edits.staged(git, head or revisions.empty_tree(git)) for name in edit.names}):
         return
     superseded = [edit for edit in edits.unstaged(git) if edit.names & in_index]
@@ -147,8 +141,8 @@ def _add_only_staged(git: Git, source: Source, head: str | None) -> None:
         if edit.names & in_index and not edit.names & on_disk
     ]
     source.edits += hidden
-    differing = {*left_out.paths_of(superseded)} - {*left_out.paths_of(hidden)}
-    source.notes += left_out.note("A staged version that was edited since", differing, "--staged covers it.")
+    differing = {*_paths(superseded)} - {*_paths(hidden)}
+    source.notes += left_out("A staged version that was edited since", differing, "--staged covers it.")
 
 
 def _branch(git: Git, name: str, base_name: str, base: str, head: str) -> Source:
@@ -177,4 +171,47 @@ def _uncommitted_paths(git: Git, own: Collection[str]) -> list[str]:
         work = _on_disk(git, revisions.find(git, "HEAD"), own).edits
     except UsageError:
         return ["unresolved conflicts"]
-    return left_out.paths_of(edit for edit in work if not never_read(edit))
+    return _paths(edit for edit in work if not never_read(edit))
+
+
+def left_out(what: str, paths: Iterable[str], advice: str = "") -> list[str]:
+    """Return a note that names the first few paths that are not reviewed, or no note if there are none."""
+    if not (names := sorted(set(paths))):
+        return []
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return [f"{what} is not part of this review: {', '.join(names[:_NAMED])}{more}. {advice}".rstrip()]
+
+
+def _paths(changed: Iterable[Edit]) -> list[str]:
+    return [edit.outline().path for edit in changed]
+
+
+def _other_commits(git: Git, reviewed: str | None) -> list[str]:
+    """Return a note that counts the branch's commits, other than `reviewed`, which the review leaves out."""
+    with suppress(UsageError):  # with no default branch there is nothing to count from
+        if head := revisions.find(git, "HEAD"):
+            name, base = revisions.branch_point(git, head)
+            if count := len(set(git.line("rev-list", f"{base}..{head}", "--").split()) - {reviewed}):
+                commits = "1 commit" if count == 1 else f"{count:,} commits"
+                return [f"This review leaves out {commits} made since {name}. `ensemble review` alone covers all."]
+    return []
+
+
+def dirty_submodules(git: Git) -> Iterator[str]:
+    """List the submodules that have uncommitted work."""
+    if not (git.cwd / ".gitmodules").is_file():
+        return
+    for record in git.records("ls-files", "--stage"):
+        if record.startswith(SUBMODULE.encode()):
+            name = os.fsdecode(record.partition(b"\t")[2])
+            folder = git.cwd / name
+            checked_out = folder.resolve() == folder and (folder / ".git").exists()
+            if checked_out and _is_dirty(Git(folder, {"GIT_WORK_TREE": str(folder)})):
+                yield name
+
+
+def _is_dirty(git: Git) -> bool:
+    try:
+        return bool(edits.uncommitted(git, "HEAD")) or any(dirty_submodules(git))
+    except UsageError:  # such as unresolved conflicts
+        return True

@@ -1,4 +1,4 @@
-"""A project's files less a change that is in the working tree, so that the change has no say in its own review."""
+"""The project's files with the change undone, so that a change cannot alter the rules of its own review."""
 
 import os
 import re
@@ -13,7 +13,7 @@ STEERING = re.compile(r"\.ensemble(/.*)?|(\.claude/)?(AGENTS|CLAUDE)\.md", re.IG
 
 
 class Unchanged:
-    """`earlier` gives a file as it was before the change, or None where it was missing or is not known."""
+    """Reads files as they were before the change. `earlier` returns one, or None if it was missing or is unknown."""
 
     def __init__(
         self, edited: Project, files: Iterable[FileChange | ChangedFile], earlier: Callable[[str], bytes | None]
@@ -28,7 +28,7 @@ class Unchanged:
 
     @property
     def steering(self) -> list[str]:
-        """The files for Ensemble whose edits are taken back."""
+        """The changed settings and instruction files whose edits are ignored for this review."""
         return sorted(path for path in self._touched.values() if STEERING.fullmatch(path) and self._undone(path))
 
     def read(self, path: str) -> bytes | None:
@@ -40,11 +40,11 @@ class Unchanged:
         return sorted(path for path in paths if not self._undone(path) or self._earlier(path) is not None)
 
     def _undone(self, path: str) -> bool:
-        """A file that the user has trusted as it is now is theirs, and not the change's."""
+        """Whether to read the earlier version: the file is changed, and the user has not trusted the new one."""
         return any(way.lower() in self._touched for way in self._ways(path)) and not self._edited.trusts(path)
 
     def _ways(self, path: str) -> Iterator[str]:
-        """The paths by which a change can alter this file, as it or a folder above it may be a link."""
+        """List the paths through which a change can alter this file: itself, its folders, and its link's target."""
         yield path
         yield from map(str, PurePosixPath(path).parents)
         root = self._edited.root

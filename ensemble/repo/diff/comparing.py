@@ -4,15 +4,13 @@ Git compares decoded copies in an empty folder, where no setting or attribute of
 """
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ensemble import limits
 from ensemble.errors import UsageError
-from ensemble.repo.change.masking import masked_lines, note_withheld, replace_text
-from ensemble.repo.change.size import refuse_past_limits
 from ensemble.repo.diff.filechange import FileChange, Hunk, Line
 from ensemble.repo.diff.parser import parse_diff
 from ensemble.repo.git.command import Git
@@ -20,8 +18,7 @@ from ensemble.repo.git.command import Git
 _NARROW_CONTEXT = 3
 _WIDER_CONTEXT = {40: 20, 150: 10}
 """Lines of context, for a change with at most this many hunks."""
-_DEFINITION = re.compile(r"[A-Za-z_$]|\s+(async|def|fn|func|function|fun|class|public|private|protected|pub)\b")
-_HEADING_REACH = 500
+_NARROW = "Pass paths to review it in parts, or list data files under review.ignore."
 
 
 @dataclass
@@ -44,20 +41,6 @@ def compare(comparisons: list[Comparison]) -> None:
             _compare_in(Path(folder), edited)
     except OSError as error:
         raise UsageError(f"Cannot write temporary files: {error.strerror}. Set TMPDIR to a writable folder.") from error
-
-
-def mask_from_files(comparison: Comparison) -> None:
-    """Masking the whole file also catches a key of which a hunk shows only the middle."""
-    file = comparison.file
-    if not file.hunks:
-        return
-    note_withheld(file)
-    old = ["", *masked_lines(file.old_path or file.path, comparison.old)]  # lines count from 1
-    new = ["", *masked_lines(file.path, comparison.new)]
-    for hunk in file.hunks:
-        replace_text(hunk, old, new)
-        above = range(hunk.starts[0] - 1, max(0, hunk.starts[0] - _HEADING_REACH), -1)
-        hunk.heading = next((old[number].strip()[:80] for number in above if _DEFINITION.match(old[number])), "")
 
 
 def _whole(mark: str, text: str) -> Iterable[Line]:
@@ -86,3 +69,10 @@ def _diff(folder: Path, context: int) -> list[FileChange]:
     diff = Git(folder, nowhere | empty | off).run("diff", *options, "a", "b", ok=(0, 1))
     refuse_past_limits(0, diff.count(b"\n+") + diff.count(b"\n-") - 2 * diff.count(b"\nindex "))  # before parsing
     return parse_diff(diff)
+
+
+def refuse_past_limits(size: int, lines: int) -> None:
+    if size > limits.DIFF_BYTES:
+        raise UsageError(f"The change is larger than the limit of {limits.DIFF_BYTES // limits.MB} MB. {_NARROW}")
+    if lines > limits.CHANGED_LINES:
+        raise UsageError(f"The change has more than the limit of {limits.CHANGED_LINES:,} changed lines. {_NARROW}")

@@ -22,7 +22,7 @@ class Hunk:
     lines: list[Line]
     heading: str = ""
     starts: tuple[int, int] = (0, 0)
-    """The header's old and new line, which place a side that has no lines."""
+    """The old and new start lines from the header, needed for a side that has no lines."""
 
     @property
     def header(self) -> str:
@@ -44,12 +44,16 @@ class FileChange:
     """A symbolic link or a submodule, on either side."""
 
     @property
+    def lines(self) -> list[Line]:
+        return [line for hunk in self.hunks for line in hunk.lines]
+
+    @property
     def added(self) -> int:
-        return sum(line.mark == "+" for hunk in self.hunks for line in hunk.lines)
+        return sum(line.mark == "+" for line in self.lines)
 
     @property
     def removed(self) -> int:
-        return sum(line.mark == "-" for hunk in self.hunks for line in hunk.lines)
+        return sum(line.mark == "-" for line in self.lines)
 
     @property
     def patch(self) -> str:
@@ -59,7 +63,7 @@ class FileChange:
         )
 
     def note_modes(self, old: str | None, new: str | None) -> None:
-        """Put git's file modes into words. None is a side on which the file does not exist."""
+        """Add a note on the file's mode. None means that the file does not exist on that side."""
         self.link = bool({old, new} & {SYMLINK, SUBMODULE})
         if old and new and old != new:
             self.notes.append(f"mode changed from {old} ({_kind(old)}) to {new} ({_kind(new)})")

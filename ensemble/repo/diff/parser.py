@@ -1,17 +1,16 @@
-"""Reading any diff that git can print or apply. What cannot be read in full is refused, never passed over."""
+"""Parsing any diff that git can print or apply. A diff that cannot be read in full is refused."""
 
+import codecs
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ensemble import limits
 from ensemble.common.files import decode
 from ensemble.errors import UsageError
-from ensemble.repo.diff.filechange import SUBMODULE, FileChange, Hunk, Line, Status
+from ensemble.repo.diff.filechange import SUBMODULE, FileChange, Status
 from ensemble.repo.diff.hunks import Reader
-from ensemble.repo.diff.paths import label, path_from_labels, path_from_pair, unquote
 from ensemble.repo.secrets.mask import mask
-
-__all__ = ["FILE_HEADER", "FileChange", "Hunk", "Line", "parse_diff", "sections"]
 
 FILE_HEADER = re.compile(rb"diff --(git|cc|combined) (.+)")
 _FIELD = re.compile(
@@ -33,10 +32,12 @@ _UNREADABLE = {
     re.compile(rb"fatal: "): "git failed with {line}",
 }
 _SEVERAL_PATCHES = "changed by several patches; each hunk's line numbers count in its own version of the file"
+_QUOTED = re.compile(rb'"((?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*+)"')
+_TIMESTAMP = re.compile(rb"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*(?: [+-]\d{4})?$")
 
 
 def parse_diff(data: bytes) -> list[FileChange]:
-    """One entry for each path, in the order of the diff. Blank input has none."""
+    """Return one FileChange for each path, in the order of the diff. Blank input gives none."""
     reader = Reader(data)
     files: dict[str, FileChange] = {}
     modes: dict[str, str | None] = {}
@@ -60,7 +61,7 @@ _Section = tuple[FileChange, str | None, str | None]
 
 
 def sections(reader: Reader) -> Iterator[_Section]:
-    """Each file with its old and new mode. Mail headers, commit messages and statistics lie between them."""
+    """Yield each file with its old and new mode, skipping mail headers, commit messages and statistics."""
     while not reader.done:
         line = reader.peek()
         if FILE_HEADER.match(line):
@@ -69,16 +70,16 @@ def sections(reader: Reader) -> Iterator[_Section]:
             yield _plain_section(reader), None, None
         elif (binary := _BINARY.match(line)) and binary[1]:
             _header_line(reader)
-            yield FileChange(path_from_pair(binary[1], b" and "), binary=True), None, None
+            yield FileChange(_path_from_pair(binary[1], b" and "), binary=True), None, None
         elif submodule := _SUBMODULE.match(line):
             reader.take()
-            yield FileChange(unquote(submodule[1]), notes=[decode(submodule[2]).rstrip(":")]), SUBMODULE, SUBMODULE
+            yield FileChange(_unquote(submodule[1]), notes=[decode(submodule[2]).rstrip(":")]), SUBMODULE, SUBMODULE
         else:
             _pass_over(reader)
 
 
 def _pass_over(reader: Reader) -> None:
-    """One line that is no part of a diff; in a mail also the commit message, which may say anything."""
+    """Skip one line that is not part of a diff. In a mail, skip the whole commit message."""
     for pattern, problem in _UNREADABLE.items():
         if pattern.match(reader.peek()):
             raise reader.refuse(problem.format(line=_shown(reader.peek())))
@@ -111,13 +112,13 @@ def _header_line(reader: Reader) -> bytes:
 
 def _plain_section(reader: Reader) -> FileChange:
     old, new = _header_line(reader)[4:], _header_line(reader)[4:]
-    file = FileChange(path_from_labels(label(old), label(new)), hunks=reader.hunks())
+    file = FileChange(_path_from_labels(_label(old), _label(new)), hunks=reader.hunks())
     if not file.hunks or not file.path:
         raise reader.refuse("a file's header is damaged")
     # `diff -N` dates a missing file to 1970.
-    if label(old) is None or (_EPOCH.search(old) and file.hunks[0].starts[0] == 0):
+    if _label(old) is None or (_EPOCH.search(old) and file.hunks[0].starts[0] == 0):
         file.status = "added"
-    elif label(new) is None or (_EPOCH.search(new) and file.hunks[0].starts[1] == 0):
+    elif _label(new) is None or (_EPOCH.search(new) and file.hunks[0].starts[1] == 0):
         file.status = "deleted"
     return file
 
@@ -130,7 +131,7 @@ def _git_section(reader: Reader) -> _Section:
         fields[_OLDER_FIELDS.get(name, name)] = field[2]
         reader.take()
     merge = form != b"--git"
-    file = _named(fields, unquote(names) if merge else path_from_pair(names))
+    file = _named(fields, _unquote(names) if merge else _path_from_pair(names))
     while merge and reader.peek().startswith(b"--- ") and not _at_labels(reader):
         reader.take()  # --combined-all-paths names each parent
     labelled = _at_labels(reader)
@@ -151,7 +152,7 @@ def _named(fields: dict[str, bytes], path: str) -> FileChange:
     moves: dict[str, Status] = {"rename": "renamed", "copy": "copied"}
     for verb, status in moves.items():
         if f"{verb} from" in fields and f"{verb} to" in fields:
-            return FileChange(unquote(fields[f"{verb} to"]), unquote(fields[f"{verb} from"]), status)
+            return FileChange(_unquote(fields[f"{verb} to"]), _unquote(fields[f"{verb} from"]), status)
     if "new file mode" in fields:
         return FileChange(path, status="added")
     return FileChange(path, status="deleted" if "deleted file mode" in fields else "modified")
@@ -177,7 +178,7 @@ def _modes(fields: dict[str, bytes]) -> tuple[str | None, str | None]:
 
 
 def _join(file: FileChange, later: FileChange, first_mode: str | None, modes: tuple[str | None, str | None]) -> None:
-    """Git prints a change of type as a deletion and an addition, and a series may change one file many times."""
+    """Add a later section on the same file, as git prints for a change of file type or a series of patches."""
     if (file.status, later.status) == ("deleted", "added") and first_mode != modes[1]:
         file.status, file.notes = "modified", []
         file.note_modes(first_mode, modes[1])
@@ -191,3 +192,39 @@ def _join(file: FileChange, later: FileChange, first_mode: str | None, modes: tu
     file.old_path = file.old_path or later.old_path
     file.binary |= later.binary
     file.hunks += later.hunks
+
+
+def _unquote(name: bytes) -> str:
+    quoted = _QUOTED.fullmatch(name)
+    return decode(codecs.escape_decode(quoted[1])[0] if quoted else name)
+
+
+def _label(text: bytes) -> str | None:
+    """Return the name after "--- " or "+++ " with its prefix, or None for /dev/null."""
+    name = _unquote(_TIMESTAMP.sub(b"", text))
+    return None if name == "/dev/null" else name
+
+
+def _path_from_pair(text: bytes, separator: bytes = b" ") -> str:
+    """Find the path in a line with two names. They may hold the separator, so take the split where they agree most."""
+    cuts = re.finditer(re.escape(separator), text)
+    pairs = [(text[: cut.start()], text[cut.end() :]) for cut in cuts] or [(text, text)]
+    old, new = max(pairs, key=lambda pair: (len(_shared(*map(_unquote, pair))), pair[1].startswith((b"b/", b'"'))))
+    return _path_from_labels(_label(old), _label(new))
+
+
+def _path_from_labels(old: str | None, new: str | None) -> str:
+    shared = _shared(old, new) if old and new else ""
+    return (shared or re.sub(r"^[ab]/", "", new or old or "")).removeprefix("./")
+
+
+def _shared(old: str, new: str) -> str:
+    """Return the path that two names share once their prefixes, such as a/ and b/, are removed."""
+    if old == new:
+        return new
+    pairs = zip(reversed(old), reversed(new), strict=False)
+    tail = "".join(letter for letter, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))[::-1]
+    if all(name == tail or name.endswith(f"/{tail}") for name in (old, new)):
+        return tail
+    # The prefixes may end alike, as "left/" and "right/" do, or in something else than a slash.
+    return tail[1:] if tail.startswith(":") else tail.partition("/")[2]

@@ -1,4 +1,4 @@
-"""Reading content from git's store or from disk. Both stop one byte past the size limit, so callers can tell."""
+"""Reading a file from git or from disk. Both read one byte past the size limit, so callers can see the excess."""
 
 import os
 import stat
@@ -12,11 +12,11 @@ from ensemble.errors import UsageError
 from ensemble.repo.git.command import Git, failure
 
 BATCH = 50
-"""So many ids fit the smallest pipe, so that writing them never waits for git."""
+"""The most ids to ask for at once. They fit the smallest pipe, so writing them never blocks."""
 
 
 class Blobs:
-    """One `git cat-file` for any number of reads, from any thread."""
+    """Reads objects through one long-lived `git cat-file` process, from any thread."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -27,7 +27,7 @@ class Blobs:
         return self.read_all([blob])[0]
 
     def read_all(self, blobs: Sequence[str]) -> list[bytes]:
-        """At most BATCH. Asking for them together spares a wait for git on each."""
+        """Read up to BATCH objects in one request, which is faster than asking for each."""
         found: list[bytes] = []
         with self._lock:
             while len(found) < len(blobs):
@@ -35,7 +35,7 @@ class Blobs:
         return found
 
     def _ask(self, blobs: Sequence[str]) -> Iterator[bytes]:
-        """Ends early, after a blob that is past the size limit."""
+        """Yield each object's content. Stop after the first one that is past the size limit."""
         if self._process is None:
             self._process = self._git.start("cat-file", "--batch")
             self._stop = weakref.finalize(self, _stop, self._process)
@@ -67,7 +67,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> bytes:
 
 
 def read_from_disk(path: str) -> bytes | None:
-    """None for anything but a regular file: a pipe or a device would never end."""
+    """Read a regular file. Return None for anything else, since a pipe or a device might never end."""
     try:
         status = os.lstat(path)
     except OSError:

@@ -52,7 +52,7 @@ class GitError(UsageError):
 
 
 class Git:
-    """Git in one folder. `env` adds variables, such as GIT_INDEX_FILE."""
+    """Runs git in one folder. Put `--end-of-options` before a revision and `--` before a path from outside."""
 
     def __init__(self, cwd: Path, env: Mapping[str, str] | None = None) -> None:
         self.cwd = cwd
@@ -60,11 +60,11 @@ class Git:
         self._env = {**inherited, **_VARIABLES, **(env or {})}
 
     def run(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-        """The command's output. Raises GitError unless its exit status is in `ok`."""
+        """Return the command's output. Raises GitError unless its exit status is in `ok`."""
         return self._finish(self.start(*args), args[0], stdin, ok)
 
     def line(self, *args: str) -> str:
-        """A short answer; empty where git says no by exit status 1."""
+        """Return the output as stripped text. Exit status 1, which is git's "no", is not an error."""
         return decode(self.run(*args, ok=(0, 1))).strip()
 
     def records(self, command: str, *args: str) -> list[bytes]:
@@ -76,7 +76,7 @@ class Git:
 
     @cached_property
     def _overrides(self) -> list[str]:
-        """Git has no switch for all filters, so each configured one is blanked by name."""
+        """The options that keep git from starting programs. No switch turns off all filters, so each is named."""
         listing = self._spawn("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
         filters = self._finish(listing, "config", b"", (0, 1)).split(b"\0")[:-1]
         blanked = [f"--config-env={os.fsdecode(key)}=ENSEMBLE_GIT_OFF" for key in filters]
@@ -98,13 +98,8 @@ class Git:
         return output
 
 
-def git(cwd: Path, *args: str, stdin: bytes = b"") -> bytes:
-    """Run one git command safely. Put `--end-of-options` before a revision and `--` before a path from outside."""
-    return Git(cwd).run(*args, stdin=stdin)
-
-
 def repository_at(root: Path) -> Git | None:
-    """Git for the user's repository, with the index that a pre-commit hook was given; None outside a repository."""
+    """Return Git for the repository, or None outside one. In a pre-commit hook it uses the hook's index."""
     if not (root / ".git").exists():
         return None
     index = os.environ.get("GIT_INDEX_FILE")

@@ -1,4 +1,4 @@
-"""Which files differ between two states. Only git's plumbing is asked, and only for names, modes and ids."""
+"""Finding which files differ between two states, by name, mode and object id. No content is read here."""
 
 import hashlib
 import os
@@ -29,7 +29,7 @@ class Edit:
 
     @property
     def maybe_only_touched(self) -> bool:
-        """Git lists a file on disk as soon as its date differs."""
+        """Whether perhaps only the file's date changed, which is enough for git to list it."""
         return not self.untracked and self.old is not None and self.new == self.old._replace(blob="")
 
     @property
@@ -37,7 +37,7 @@ class Edit:
         return {side.name for side in (self.old, self.new) if side}
 
     def outline(self) -> FileChange:
-        """The change, still without its hunks."""
+        """Describe the edit as a FileChange that has no hunks yet."""
         old, new = (side.path if side else None for side in (self.old, self.new))
         status: Status = "added" if not old else "deleted" if not new else "modified" if old == new else "renamed"
         file = FileChange(new or old or "", old if status == "renamed" else None, status)
@@ -74,14 +74,14 @@ def uncommitted(git: Git, base: str) -> list[Edit]:
 
 
 def unstaged(git: Git) -> list[Edit]:
-    """Tracked files that differ from the index."""
+    """List the tracked files that differ from the index."""
     edits = _parse(git.records("diff-files", "--raw", "--no-abbrev", _NOT_INSIDE_SUBMODULES))
     touched = _only_touched(git, edits)
     return [edit for edit in edits if edit not in touched]
 
 
 def on_disk(root: Path, name: bytes) -> Edit:
-    """A file as if it were new."""
+    """Describe a file on disk as newly added."""
     try:
         bits = (root / os.fsdecode(name)).lstat().st_mode
     except OSError:
@@ -107,7 +107,7 @@ def _side(mode: str, blob: str, name: bytes) -> Entry | None:
 
 
 def _without_unstored_blobs(git: Git, edits: list[Edit]) -> list[Edit]:
-    """Looking for renames, git gives an id to a new file that was edited on disk, but stores no such blob."""
+    """Drop the ids that git's rename detection makes up for edited files, as no object is stored under them."""
     named = {edit: edit.new for edit in edits if edit.new and edit.new.blob and edit.outline().status != "modified"}
     dirty = set(git.records("diff-files", "--name-only", _NOT_INSIDE_SUBMODULES) if named else ())
     changed = {
@@ -119,7 +119,7 @@ def _without_unstored_blobs(git: Git, edits: list[Edit]) -> list[Edit]:
 
 
 def _only_touched(git: Git, edits: list[Edit]) -> set[Edit]:
-    """Files whose date changed and nothing else. Git finds that out by refreshing the index, which is not ours."""
+    """Find the files of which only the date changed. Git could tell, but only by rewriting the user's index."""
     suspects = {
         edit: (edit.old, path)
         for edit in edits
@@ -135,7 +135,7 @@ def _only_touched(git: Git, edits: list[Edit]) -> set[Edit]:
 
 
 def _lfs_blob(path: Path, id_length: int) -> str:
-    """The id that Git LFS's filter, which we do not run, would give this file."""
+    """Compute the object id that this file would have as a Git LFS pointer, without running the LFS filter."""
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
         pointer = LFS_POINTER + f"oid sha256:{digest}\nsize {file.tell()}\n".encode()

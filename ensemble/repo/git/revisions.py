@@ -1,4 +1,4 @@
-"""Turning the names that users give into commit ids, once."""
+"""Resolving branch and commit names to commit ids."""
 
 import re
 from itertools import chain
@@ -15,14 +15,14 @@ _MESSAGE_CHARS = 2000
 
 
 def find(git: Git, name: str) -> str | None:
-    """The id of the commit with this name."""
+    """Return the id of the commit with this name, or None."""
     suffix = "" if name.startswith(":/") else "^{commit}"  # a search takes all that follows as its pattern
     found = decode(git.run("rev-parse", "--verify", "--quiet", "--end-of-options", name + suffix, ok=(0, 1))).strip()
     return found if re.fullmatch(r"[0-9a-f]{40,64}", found) else None
 
 
 def resolve(git: Git, name: str) -> str:
-    """As `find`, but a branch that only origin has will do, as in a fresh clone."""
+    """Return the commit's id or raise UsageError. A branch that only origin has counts too, as in a fresh clone."""
     if ".." in name:
         raise UsageError(f"'{name}' is a range. Name one revision: --base REF reviews all that came after it.")
     if found := find(git, name) or find(git, f"refs/remotes/origin/{name}"):
@@ -47,7 +47,7 @@ def default_branch(git: Git) -> str:
 
 
 def branch_point(git: Git, head: str) -> tuple[str, str]:
-    """The default branch, and where `head` left it. A merge that is not committed yet counts as made."""
+    """Return the default branch and the commit where `head` left it. A merge in progress counts as committed."""
     name = default_branch(git)
     base = merge_base(git, name, head)
     if merging := find(git, "MERGE_HEAD"):
@@ -61,7 +61,7 @@ def head_name(git: Git) -> str:
 
 
 def merge_base(git: Git, base_name: str, head: str) -> str:
-    """The latest with the base or its remote copies: what others pushed there is not the branch's work."""
+    """Find where `head` left the base. Remote copies of the base count, so others' pushed work is left out."""
     branch = base_name.removeprefix("origin/")
     copies = [find(git, name) for name in (f"refs/remotes/origin/{branch}", _upstream(git, branch)) if name]
     others = filter(None, copies) if re.fullmatch(_BRANCH, branch) else ()
@@ -76,7 +76,7 @@ def merge_base(git: Git, base_name: str, head: str) -> str:
 
 
 def parents(git: Git, commit: str) -> list[str]:
-    """From the commit itself, as a shallow clone's oldest commit otherwise looks like the first."""
+    """Read the parents from the commit object, since git hides them for the oldest commit of a shallow clone."""
     header = decode(git.run("cat-file", "commit", commit)).partition("\n\n")[0]
     found: list[str] = re.findall(r"^parent ([0-9a-f]+)$", header, re.MULTILINE)
     if found and _shallow(git):
@@ -94,14 +94,14 @@ def empty_tree(git: Git) -> str:
 
 
 def messages(git: Git, base: str | None, head: str) -> list[str]:
-    """The latest commit messages, oldest first."""
+    """Return the latest commit messages, masked, oldest first."""
     span = f"{base}..{head}" if base else head
     log = decode(git.run("rev-list", f"--max-count={_MESSAGES}", "--reverse", "--format=%x00%B%x00", span, "--"))
     return [mask(message.strip())[:_MESSAGE_CHARS] for message in log.split("\0")[1::2] if message.strip()]
 
 
 def _upstream(git: Git, branch: str) -> str:
-    """The branch of the same name that a local one follows, on any remote."""
+    """Return the remote branch that a local one tracks, if it has the same name."""
     followed = git.line("for-each-ref", "--count=1", "--format=%(upstream:short)", f"refs/heads/{branch}")
     return followed if followed.endswith(f"/{branch}") else ""
 

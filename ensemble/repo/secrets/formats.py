@@ -1,4 +1,4 @@
-"""Secrets that their own form gives away: vendors' tokens and private keys."""
+"""Finding secrets by their format: vendors' tokens and private keys."""
 
 import base64
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ensemble.repo.secrets.values import Secret, looks_generated, looks_random
 
-# Looks back past the prefix. The letter of an escape such as \n is no part of a word.
+# Checks that the prefix starts a word. It may also follow an escape such as \n.
 _WORD_START = r"(?:(?<![A-Za-z0-9].{{{0}}})|(?<=\\[nrt].{{{0}}}))"
 _VENDOR_FORMATS = [
     # Kind, literal prefix, the rest.
@@ -74,7 +74,7 @@ def tokens(text: str) -> Iterator[Secret]:
 
 
 def private_keys(text: str) -> Iterator[Secret]:
-    """Only the key's data: code between a header and a footer stays in sight."""
+    """Find the data of private keys. Code between a BEGIN and an END line stays readable."""
     for block in _KEY_BLOCK.finditer(text):
         rows = [row for row in _KEY_DATA.finditer(text, *block.span(1)) if row[1] and looks_random(row[1])]
         yield from (Secret(*row.span(), "private key") for row in rows)

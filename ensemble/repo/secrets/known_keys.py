@@ -1,4 +1,4 @@
-"""Keys that neither their shape nor their variable's name gives away. `mask` hides them."""
+"""The keys that settings point to. `mask` hides them whatever their format or their variable's name."""
 
 registered: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""What stands in for a secret: its kind, and a tag that tells different values apart."""
+"""The markers that replace secrets. Each names the kind, and has a tag that tells different values apart."""
 
 import hmac
 import os
@@ -16,19 +16,19 @@ _TAG = re.compile(r"(\[masked: [a-z ]{1,30}) #[0-9a-f]{8}\]")
 
 
 def marker(kind: str, value: str) -> str:
-    """The tag is keyed: without this installation's key, no guess at the value can be tested against it."""
+    """Make a secret's marker. The tag is an HMAC, so nobody without this machine's key can test guesses against it."""
     tag = hmac.digest(_key(data_folder()), value.encode(errors="backslashreplace"), "sha256")
     return f"{MARKER}{kind} #{tag[:4].hex()}]"
 
 
 def without_tags(text: str) -> str:
-    """For comparing text that another installation may have masked."""
+    """Remove the markers' tags, so that text masked on different machines can be compared."""
     return _TAG.sub(r"\1]", text)
 
 
 @cache
 def _key(folder: Path) -> bytes:
-    """Kept beside the cache, so that an unchanged rerun sends the same text."""
+    """Load or create the key for the tags. It is saved, so that a rerun sends the same text and hits the cache."""
     path, fresh = folder / "masking.key", os.urandom(32)
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ensemble.repo.secrets import formats, known_keys, places
-from ensemble.repo.secrets import names as secret_names
 from ensemble.repo.secrets.markers import ANY_MARKER, MARKER, marker
+from ensemble.repo.secrets.names import named_values
 from ensemble.repo.secrets.values import Secret, looks_random
 
 MARKER_WORDS = " ".join([MARKER, "private key password secret", *formats.KINDS])
@@ -35,12 +35,12 @@ def mask(text: str, path: str = "") -> str:
 
 
 def mask_name(name: str) -> str:
-    """For a file's name, where only a token's form or a key of the user's shows a secret."""
+    """Mask only vendors' tokens and the user's own keys, as suits a file name."""
     return _replaced(name, [*formats.tokens(name), *_own_keys(name)])
 
 
 def mask_keys(text: str) -> str:
-    """Only the values of the user's own key variables."""
+    """Mask only the values of the user's own key variables."""
     return _replaced(text, _own_keys(text))
 
 
@@ -51,7 +51,7 @@ def withheld(path: str) -> bool:
 
 
 def environment_without_keys() -> dict[str, str]:
-    """Our environment for a child process, less every variable that is named like a key or holds one."""
+    """Return the environment for a child process, without variables that are named like a key or hold one."""
     keys = _key_variables(tuple(os.environ))
     return {
         name: value
@@ -63,12 +63,12 @@ def environment_without_keys() -> dict[str, str]:
 
 
 def _secrets(text: str, path: str) -> Iterator[Secret]:
-    """Of those that start at the same place, the first gives the kind."""
+    """Find all secrets. Where several start at the same place, the first one yielded names the kind."""
     yield from formats.private_keys(text)
     yield from formats.tokens(text)
     yield from _own_keys(text)
     yield from places.in_known_syntax(text)
-    yield from secret_names.named_values(text, path, key_file=withheld(path))
+    yield from named_values(text, path, key_file=withheld(path))
     yield from places.in_kubernetes_secrets(text)
     yield from places.near_credential_words(text, path)
     if withheld(path):
@@ -82,7 +82,7 @@ def _own_keys(text: str) -> Iterator[Secret]:
 
 
 def _replaced(text: str, secrets: Iterable[Secret]) -> str:
-    """Overlapping secrets become one marker. A marker from an earlier pass stays as it is."""
+    """Replace the secrets by markers. Overlapping ones share a marker, and existing markers stay."""
     marked = {at for match in ANY_MARKER.finditer(text) for at in range(*match.span())}
     merged: list[Secret] = []
     for secret in sorted(secrets, key=lambda secret: secret.start):
@@ -105,7 +105,7 @@ def _key_variables(names: tuple[str, ...]) -> list[str]:
 
 
 def _known_secrets() -> list[str]:
-    """Longest first, as one may hold another. A plain word or a round number would damage ordinary text."""
+    """List the user's keys, longest first. Plain words and simple numbers are left out, as ordinary text has them."""
     names = [name for name in _key_variables(tuple(os.environ)) if not name.endswith(("_FILE", "_PATH"))]
     values = known_keys.registered | {os.environ.get(name, "").strip() for name in names}
     lines = {line for value in values for line in value.splitlines() if not line.startswith(("-----", "/"))}

@@ -1,4 +1,4 @@
-"""Secrets that a name gives away: a credential's name, something that binds a value to it, and a literal."""
+"""Finding secrets by the name that they are assigned to, as in `password = "..."`."""
 
 import re
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ _SETTINGS_FILE = re.compile(
 PROGRAM = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|swift|rb|php|c|h|cpp)$")
 _DIRECTIVE = re.compile(r"(?:^|\n)[ \t]*(?:ENV |(?:machine|default|login) [^\n]* )?\Z")
 _LONG_WORD = 200
-"""Names inside a word this long are passed over, or each would have the word read again."""
+"""Names inside a word of this length are skipped, or the word would be scanned again for each."""
 
 
 def named_values(text: str, path: str, key_file: bool) -> Iterator[Secret]:
@@ -79,12 +79,12 @@ def named_values(text: str, path: str, key_file: bool) -> Iterator[Secret]:
 
 
 def lowered(text: str) -> str:
-    """Lower case at the same positions, which is searched much faster than by ignoring case."""
+    """Lower the case without moving any character. Searching the result is much faster than re.IGNORECASE."""
     return text.encode("ascii", "replace").lower().decode()
 
 
 def _end_of_bare(binding: re.Match[str], settings: bool) -> int:
-    """An unquoted value ends where a shell or a language would go on with something else."""
+    """Find where an unquoted value ends: at the first character that a shell or a language would take for syntax."""
     text, start = binding.string, binding.end()
     match = _BARE.match(text, start)
     if not match or binding["call"] or binding["fallback"] or match["rest"].startswith(("(", "[", "{")):
@@ -102,7 +102,7 @@ def _is_generated(value: str, literal: bool) -> bool:
 
 
 def _name_leaves_no_doubt(spelt: str, value: str, key_variable: bool) -> bool:
-    """For a value that could as well be an ordinary word."""
+    """Whether the name alone marks the value as a secret, though the value could be an ordinary word."""
     if is_code(value) or is_placeholder(value, spelt):
         return False
     password = bool(_PASSWORD_NAME.search(spelt))

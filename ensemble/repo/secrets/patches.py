@@ -12,7 +12,7 @@ _BINARY_HUNK = re.compile(r"^(?:literal|delta) \d+\n((?:\S+\n)+)", re.MULTILINE)
 
 
 def without_keys(patch: str) -> str:
-    """A key is masked in text. A binary file that holds one is left out."""
+    """Mask the user's keys in text files, and drop any binary file that holds one."""
     return "".join(mask_keys(file) for file in _FILE_HEADER.split(patch) if not _hides_key(file))
 
 

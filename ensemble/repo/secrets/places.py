@@ -1,4 +1,4 @@
-"""Secrets that their place gives away: in a URL, a header, a command, a call, or a file of keys."""
+"""Finding secrets by where they stand: in a URL, a header, a command, a call or a file of keys."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -76,7 +76,7 @@ def in_kubernetes_secrets(text: str) -> Iterator[Secret]:
 
 
 def near_credential_words(text: str, path: str) -> Iterator[Secret]:
-    """A random word in a statement that speaks of credentials, whatever the syntax."""
+    """Find random-looking words in any statement that mentions credentials."""
     searched, program = 0, bool(PROGRAM.search(path))
     for cue in _CREDENTIAL_WORD.finditer(lowered(text)):
         start = max(searched, cue.start() - _REACH)
@@ -93,13 +93,13 @@ def near_credential_words(text: str, path: str) -> Iterator[Secret]:
 
 
 def _is_identifier(word: re.Match[str]) -> bool:
-    """In a program, a word outside strings and comments is code, however it is spelt."""
+    """Whether the word stands outside strings and comments, and so is code."""
     before = word.string[max(0, word.start() - _REACH) : word.start()].rpartition("\n")[2]
     return word[0].isidentifier() and bool(_OUTSIDE_STRINGS.fullmatch(before))
 
 
 def _parts(word: re.Match[str]) -> Iterable[re.Match[str]]:
-    """A slash may be part of base64, or divide a path."""
+    """Split the word at its slashes if it is a path. In base64 a slash divides nothing."""
     in_path = word.string.endswith((".", "/"), 0, word.start()) or _PATH_START.match(word[0])
     return _PATH_PART.finditer(word.string, *word.span()) if in_path else [word]
 
@@ -119,7 +119,7 @@ def _is_random(word: re.Match[str], cue: re.Match[str]) -> bool:
 
 
 def in_key_file(text: str, path: str) -> Iterator[Secret]:
-    """Settings and commands stay in sight. Only what looks generated goes, whatever its name."""
+    """Find the generated-looking values in a file of keys. Ordinary settings and commands stay readable."""
     if path.endswith(".pgpass"):
         yield from (Secret(*row.span(1), "password") for row in _PGPASS_ROW.finditer(text))
     if "env" not in path.rpartition("/")[2].lower():

@@ -51,7 +51,7 @@ def looks_random(value: str, shortest: int = 12) -> bool:
 
 
 def looks_generated(value: str, shortest: int = 12) -> bool:
-    """Random, hexadecimal or a UUID."""
+    """Whether the value is random, hexadecimal or a UUID."""
     return bool(_HEX.fullmatch(value)) or looks_random(value, shortest)
 
 
@@ -71,5 +71,5 @@ def is_placeholder(value: str, name: str = "") -> bool:
 
 
 def words(name: str) -> list[str]:
-    """The words of an identifier in any case style."""
+    """Split an identifier of any case style into lower-case words."""
     return [word.lower() for word in _WORD.findall(name)]

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from ensemble.errors import UsageError
-from ensemble.repo.diff.parser import Line, parse_diff
+from ensemble.repo.diff.filechange import Line
+from ensemble.repo.diff.parser import parse_diff
 
 PLAIN = b"""diff --git a/app.py b/app.py
 index 1111111..2222222 100644

@@ -8,7 +8,7 @@ import pytest
 
 from ensemble.errors import UsageError
 from ensemble.repo.change.change import Target, load_change
-from ensemble.repo.git.command import git
+from ensemble.repo.git.command import Git
 from tests.support.repository import Repository
 
 TARGETS = [Target(), Target(staged=True), Target(base="main"), Target(commit="HEAD")]
@@ -50,8 +50,8 @@ def test_no_setting_runs_a_program(busy, tmp_path, monkeypatch, driver):
     monkeypatch.setenv("GIT_EXTERNAL_DIFF", program)
 
     assert review_all(busy) == plain
-    assert b"+a = 2" in git(busy.root, "show")
-    git(busy.root, "add", "-A")
+    assert b"+a = 2" in Git(busy.root).run("show")
+    Git(busy.root).run("add", "-A")
     assert not (tmp_path / "ran").exists()
 
     subprocess.run(["git", "diff", "main"], capture_output=True)
