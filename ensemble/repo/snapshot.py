@@ -118,7 +118,7 @@ class Snapshot(AbstractContextManager["Snapshot"]):
     def _under(self, prefix: str) -> list[str]: ...
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     blob: str
     """The git object id; empty for a file that is only on disk."""
@@ -129,17 +129,17 @@ class Entry(NamedTuple):
         return self.name.decode("ascii") if self.name.isascii() else decode(self.name)  # halves the time of a listing
 
 
-class Listed(Snapshot):
+class GitSnapshot(Snapshot):
     """The files on disk that git lists. The list is made once, when it is first needed."""
 
-    def __init__(self, git: Git, listing: Callable[[], Iterable[Entry]]) -> None:
+    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]]) -> None:
         self.root = git.cwd
         self._listing = listing
-        self._entries: dict[str, Entry] | None = None
+        self._entries: dict[str, TreeEntry] | None = None
         self._lock = RLock()
 
     @property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, TreeEntry]:
         with self._lock:
             if self._entries is None:
                 self._entries = {entry.path: entry for entry in self._listing() if entry.mode != SUBMODULE}
@@ -157,10 +157,10 @@ class Listed(Snapshot):
         return read_from_disk(f"{self.root}/{os.fsdecode(entry.name)}") if entry else None
 
 
-class Stored(Listed):
+class StoredSnapshot(GitSnapshot):
     """The files of a commit or of the index."""
 
-    def __init__(self, git: Git, listing: Callable[[], Iterable[Entry]]) -> None:
+    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]]) -> None:
         super().__init__(git, listing)
         self._blobs = Blobs(git)
 
@@ -219,32 +219,32 @@ class FolderSnapshot(Snapshot):
 def working_tree(cwd: Path) -> Snapshot:
     root = Project.at(cwd).root
     git = repository_at(root)
-    return Listed(git, lambda: _on_disk(git)) if git else FolderSnapshot(root)
+    return GitSnapshot(git, lambda: _on_disk(git)) if git else FolderSnapshot(root)
 
 
 def index(git: Git) -> Snapshot:
     records = git.records("ls-files", "--stage")  # read now, as the user may go on staging
-    return Stored(git, lambda: (_entry(record, blob=1) for record in records))
+    return StoredSnapshot(git, lambda: (_entry(record, blob=1) for record in records))
 
 
 def commit(git: Git, revision: str) -> Snapshot:
     """Return the files of the commit or tree with this object id."""
-    return Stored(git, lambda: (_entry(record, blob=2) for record in git.records("ls-tree", "-r", revision)))
+    return StoredSnapshot(git, lambda: (_entry(record, blob=2) for record in git.records("ls-tree", "-r", revision)))
 
 
-def _entry(record: bytes, blob: int) -> Entry:
+def _entry(record: bytes, blob: int) -> TreeEntry:
     fields, _, name = record.partition(b"\t")
     parts = fields.decode("ascii").split(" ")
-    return Entry(parts[0], parts[blob], name)
+    return TreeEntry(parts[0], parts[blob], name)
 
 
-def _on_disk(git: Git) -> Iterator[Entry]:
+def _on_disk(git: Git) -> Iterator[TreeEntry]:
     records = git.records("ls-files", "-t", "--stage", "--deleted", "--others", "--exclude-standard")
     removed = {record[2:] for record in records if record.startswith(b"R")}
     for record in records:
         if record.startswith(b"?"):
             if not record.endswith(b"/"):  # a nested repository
-                yield Entry("", "", record[2:])
+                yield TreeEntry("", "", record[2:])
         elif record[2:] not in removed:
             yield _entry(record[2:], blob=1)
 

@@ -130,7 +130,7 @@ def normal_scope(root: Path, scope: str) -> str:
     return "/".join(folder.relative_to(root).parts)
 
 
-class Call(BaseModel):
+class ToolArguments(BaseModel):
     """A tool's checked arguments. Each subclass bears Claude Code's name for the tool, which hooks are given."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)

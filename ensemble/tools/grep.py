@@ -11,7 +11,7 @@ from ensemble import limits
 from ensemble.repo.content import as_text, is_binary
 from ensemble.repo.secrets.mask import MARKER_WORDS, mask
 from ensemble.tools.context import RefusalError, ToolContext, countdown
-from ensemble.tools.reading import Local, clipped, glob_matcher, page, results
+from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, page, results
 
 _LINE_CHARS = 300
 _ESCAPE = regex.compile(r"\\[\WbBsSwWdD]")
@@ -22,7 +22,7 @@ _COUNTED = regex.compile(r"\{\s*(\d+)")
 _UNBOUNDED = regex.compile(r"(?<!\\)(\\\\)*\(\?([R&+\d]|P[>&]|-\d|[a-zA-Z01]*[xr]|#)")
 
 
-class Grep(Local):
+class Grep(ThreadedTool):
     pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
     path: str = ""
     glob: str = Field("", max_length=limits.SEARCH_PATTERN_CHARS)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ensemble.common.files import decode
 from ensemble.repo.secrets.mask import mask
-from ensemble.tools.context import Call, RefusalError, ToolContext, shortened
+from ensemble.tools.context import RefusalError, ToolArguments, ToolContext, shortened
 from ensemble.tools.grants import Hook
 from ensemble.tools.shell import run_shell
 
@@ -13,14 +13,14 @@ _BLOCKING_EXIT = 2
 _NOTE_CHARS = 4_000
 
 
-async def run_with_hooks(call: Call, context: ToolContext, hooks: list[Hook]) -> str:
+async def run_with_hooks(call: ToolArguments, context: ToolContext, hooks: list[Hook]) -> str:
     notes = [await _run(hook, call, context, None) for hook in hooks if hook.when == "pre"]
     answer = await call.run(context)
     notes += [await _run(hook, call, context, answer) for hook in hooks if hook.when == "post"]
     return "\n".join([answer, *(context.say("hook_note", note=note) for note in notes if note)])
 
 
-async def _run(hook: Hook, call: Call, context: ToolContext, answer: str | None) -> str:
+async def _run(hook: Hook, call: ToolArguments, context: ToolContext, answer: str | None) -> str:
     """Run a hook and return its note for the model. Raises RefusalError if it blocks the call."""
     event = {
         "hook_event_name": "PreToolUse" if hook.when == "pre" else "PostToolUse",

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 from pydantic import AliasChoices, Field
 
 from ensemble import limits
-from ensemble.tools.context import PAGE_CHARS, Call, RefusalError, ToolContext, path_matcher
+from ensemble.tools.context import PAGE_CHARS, RefusalError, ToolArguments, ToolContext, path_matcher
 
 
-class Local(Call):
+class ThreadedTool(ToolArguments):
     """A call that does its work in a thread, so that the other members go on."""
 
     async def run(self, context: ToolContext) -> str:
@@ -21,14 +21,14 @@ class Local(Call):
         raise NotImplementedError
 
 
-class OnFile(Local):
+class FileTool(ThreadedTool):
     path: str = Field(validation_alias=AliasChoices("path", "file_path"))
 
     def hook_input(self, context: ToolContext) -> dict[str, object]:
         return {"file_path": str(context.root / context.locate(self.path)), **self.model_dump(exclude={"path"})}
 
 
-class Read(OnFile):
+class Read(FileTool):
     offset: int = Field(1, ge=0)
     limit: int = Field(1_000, gt=0)
 
@@ -44,7 +44,7 @@ class Read(OnFile):
         return "\n".join(shown)
 
 
-class Glob(Local):
+class Glob(ThreadedTool):
     pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
     path: str = ""
     offset: int = Field(0, ge=0)
@@ -54,7 +54,7 @@ class Glob(Local):
         return _listing(context, list(filter(matches, context.files("glob", self.path))), self.offset)
 
 
-class LS(Local):
+class LS(ThreadedTool):
     path: str = ""
     offset: int = Field(0, ge=0)
 

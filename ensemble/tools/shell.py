@@ -12,7 +12,7 @@ from ensemble import limits
 from ensemble.common.files import decode
 from ensemble.common.processes import Finished, run_process
 from ensemble.repo.secrets.mask import environment_without_keys, mask
-from ensemble.tools.context import Call, RefusalError, ToolContext, shortened
+from ensemble.tools.context import RefusalError, ToolArguments, ToolContext, shortened
 from ensemble.tools.grants import ANYTHING, Grant, patterns
 
 # These would point git at the user's index or repository when Ensemble itself runs inside a git hook.
@@ -27,7 +27,7 @@ _GIT_ESCAPE = re.compile(
 _GIT_READING = re.compile(r"git (log|show|diff|status|blame|ls-files|add|commit|switch)( (?!--outp)\S*+)*+")
 
 
-class Bash(Call):
+class Bash(ToolArguments):
     command: str = Field(min_length=1, max_length=limits.TOOL_OUTPUT_CHARS)
     timeout: int = Field(120, gt=0)
 

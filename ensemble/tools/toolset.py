@@ -14,7 +14,7 @@ from ensemble.errors import UsageError
 from ensemble.repo.secrets.mask import mask, mask_name
 from ensemble.repo.snapshot import Snapshot, working_tree
 from ensemble.repo.worktree import Worktree, private_worktree
-from ensemble.tools.context import Call, RefusalError, ToolContext, normal_scope, shortened
+from ensemble.tools.context import RefusalError, ToolArguments, ToolContext, normal_scope, shortened
 from ensemble.tools.grants import READ_ONLY, Grant, Permissions, granted, patterns
 from ensemble.tools.grep import Grep
 from ensemble.tools.hooks import run_with_hooks
@@ -24,7 +24,7 @@ from ensemble.tools.tool import Tool
 from ensemble.tools.web import WebFetch
 from ensemble.tools.writing import Edit, Write
 
-_CALLS: dict[str, type[Call]] = {"read": Read, "grep": Grep, "glob": Glob, "list": LS}
+_CALLS: dict[str, type[ToolArguments]] = {"read": Read, "grep": Grep, "glob": Glob, "list": LS}
 _CALLS |= {"edit": Edit, "write": Write, "bash": Bash, "web-fetch": WebFetch}
 _CHANGING = {"edit", "write", "bash"}
 

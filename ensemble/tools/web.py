@@ -6,13 +6,13 @@ from pydantic import Field
 
 from ensemble.common.files import decode
 from ensemble.repo.secrets.mask import mask
-from ensemble.tools.context import PAGE_CHARS, Call, RefusalError, ToolContext
+from ensemble.tools.context import PAGE_CHARS, RefusalError, ToolArguments, ToolContext
 
 # Markup for these would only hide a secret from masking, or waste room.
 _PLAIN_TAGS = ["b", "strong", "i", "em", "code", "img"]
 
 
-class WebFetch(Call):
+class WebFetch(ToolArguments):
     url: str = Field(max_length=2_000)
     offset: int = Field(0, ge=0)
 

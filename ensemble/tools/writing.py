@@ -12,7 +12,7 @@ from ensemble.repo.git.command import Git
 from ensemble.repo.secrets.markers import MARKER
 from ensemble.repo.secrets.mask import mask, withheld
 from ensemble.tools.context import RefusalError, ToolContext
-from ensemble.tools.reading import OnFile
+from ensemble.tools.reading import FileTool
 
 # Windows and macOS take these spellings for .git too.
 _GIT_FOLDER = re.compile(r"(\.git|git~1)[. ]*(:.*)?", re.IGNORECASE)
@@ -48,7 +48,7 @@ class _TextFile:
         file.write_bytes(data)
 
 
-class Write(OnFile):
+class Write(FileTool):
     content: str
 
     def answer(self, context: ToolContext) -> str:
@@ -62,7 +62,7 @@ class Write(OnFile):
         return context.say("written", path=self.path)
 
 
-class Edit(OnFile):
+class Edit(FileTool):
     old_string: str = Field(min_length=1)
     new_string: str
     replace_all: bool = False

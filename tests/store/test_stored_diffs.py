@@ -1,7 +1,6 @@
 import pytest
 
-from ensemble.repo.diff.masking import mask_hunks
-from ensemble.repo.diff.masking import masked_diff
+from ensemble.repo.diff.masking import mask_hunks, masked_diff
 from ensemble.repo.diff.parser import parse_diff
 
 SECRET = "AKIA" + "Q7" * 8

@@ -14,7 +14,7 @@ from ensemble.repo.change import given_diff, sources
 from ensemble.repo.change.narrowing import Wanted, selects
 from ensemble.repo.change.reading import never_read, read_edits, read_parsed
 from ensemble.repo.change.rules import Rules
-from ensemble.repo.change.sources import Source, left_out
+from ensemble.repo.change.sources import ChangeSource, left_out
 from ensemble.repo.change.unchanged import Unchanged
 from ensemble.repo.content import guess_encoding
 from ensemble.repo.diff.comparing import refuse_past_limits
@@ -152,12 +152,12 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
     )
 
 
-def _source(git: Git | None, root: Path, target: Target, wanted: list[Wanted]) -> Source:
+def _source(git: Git | None, root: Path, target: Target, wanted: list[Wanted]) -> ChangeSource:
     if git is None:
         if target.options or not wanted:
             raise UsageError(f"{root} is not in a git repository. Name the files to review, or pass --diff FILE.")
         files = working_tree(root)
-        return Source("", [], files, files)
+        return ChangeSource("", [], files, files)
     if target.base is not None:
         return sources.against(git, target.base, target.head, target.own_files)
     if target.commit is not None:

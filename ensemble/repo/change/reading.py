@@ -17,7 +17,7 @@ from ensemble.repo.git.blobs import Blobs, read_from_disk
 from ensemble.repo.git.command import Git, GitError, repository_at
 from ensemble.repo.git.edits import LFS_POINTER, Edit
 from ensemble.repo.secrets.mask import withheld
-from ensemble.repo.snapshot import Entry
+from ensemble.repo.snapshot import TreeEntry
 from ensemble.results import WITHHELD, Skipped
 
 
@@ -120,7 +120,7 @@ def _sides(root: Path, blobs: Blobs, edit: Edit, file: FileChange, result: ReadF
         return None
 
 
-def _content(root: Path, blobs: Blobs, entry: Entry | None) -> bytes:
+def _content(root: Path, blobs: Blobs, entry: TreeEntry | None) -> bytes:
     if entry is None:
         return b""
     path = root / os.fsdecode(entry.name)

@@ -14,14 +14,14 @@ from ensemble.repo.diff.filechange import SUBMODULE
 from ensemble.repo.git import edits, revisions
 from ensemble.repo.git.command import Git
 from ensemble.repo.git.edits import Edit
-from ensemble.repo.snapshot import Listed, Snapshot
+from ensemble.repo.snapshot import GitSnapshot, Snapshot
 
 _ALONE = "`ensemble review` alone covers it."
 _NAMED = 5
 
 
 @dataclass
-class Source:
+class ChangeSource:
     description: str
     edits: list[Edit]
     before: Snapshot
@@ -40,12 +40,12 @@ class Source:
             whole = f"all of {', '.join(each.path if each.path != '.' else 'the project' for each in unchanged)}"
             self.description = f"{self.description}, and {whole}" if self.edits else whole
         for path in {path for each in unchanged for path in each.files_in(self.after)}:
-            entry = self.after.entries[path] if isinstance(self.after, Listed) else None
+            entry = self.after.entries[path] if isinstance(self.after, GitSnapshot) else None
             name = entry.name if entry else os.fsencode(path)
             self.edits.append(Edit(None, entry) if self.head else edits.on_disk(self.after.root, name))
 
 
-def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> Source:
+def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> ChangeSource:
     """The commits since the default branch, the index and the working tree, as one change.
 
     Here and below, `own` holds the paths of this run's output and plan.
@@ -73,7 +73,7 @@ def all_work(git: Git, own: Collection[str], wanted: list[Wanted]) -> Source:
     return source
 
 
-def uncommitted(git: Git, own: Collection[str]) -> Source:
+def uncommitted(git: Git, own: Collection[str]) -> ChangeSource:
     head = revisions.find(git, "HEAD")
     source = _on_disk(git, head, own)
     _add_only_staged(git, source, head)
@@ -81,17 +81,19 @@ def uncommitted(git: Git, own: Collection[str]) -> Source:
     return source
 
 
-def staged(git: Git, own: Collection[str]) -> Source:
+def staged(git: Git, own: Collection[str]) -> ChangeSource:
     head = revisions.find(git, "HEAD")
     tree = head or revisions.empty_tree(git)
-    source = Source("staged changes", edits.staged(git, tree), snapshot.commit(git, tree), snapshot.index(git), head)
+    source = ChangeSource(
+        "staged changes", edits.staged(git, tree), snapshot.commit(git, tree), snapshot.index(git), head
+    )
     untracked = [edit for edit in _on_disk(git, head, own).edits if edit.untracked and not never_read(edit)]
     source.notes += left_out("Unstaged work", _paths([*edits.unstaged(git), *untracked]), _ALONE)
     source.notes += _other_commits(git, None)
     return source
 
 
-def against(git: Git, base_name: str, head_name: str | None, own: Collection[str]) -> Source:
+def against(git: Git, base_name: str, head_name: str | None, own: Collection[str]) -> ChangeSource:
     head = _commit_id(git, head_name or "HEAD")
     name = _short(head_name, head) if head_name else revisions.head_name(git)
     source = _branch(git, name, base_name, revisions.merge_base(git, base_name, head), head)
@@ -100,7 +102,7 @@ def against(git: Git, base_name: str, head_name: str | None, own: Collection[str
     return source
 
 
-def one_commit(git: Git, name: str, own: Collection[str]) -> Source:
+def one_commit(git: Git, name: str, own: Collection[str]) -> ChangeSource:
     head = _commit_id(git, name)
     parents = revisions.parents(git, head)
     source = _between(git, f"commit {head[:7]}", parents[0] if parents else None, head)
@@ -119,17 +121,17 @@ def has_unpushed_work(git: Git, pushed: str) -> bool:
     return git.line("merge-base", head, pushed) == pushed and (head != pushed or bool(_uncommitted_paths(git, ())))
 
 
-def _on_disk(git: Git, base: str | None, own: Collection[str]) -> Source:
+def _on_disk(git: Git, base: str | None, own: Collection[str]) -> ChangeSource:
     tree = base or revisions.empty_tree(git)
     changed = edits.uncommitted(git, tree)
     output = own_files(git.cwd, changed, own)
     work = [edit for edit in changed if edit not in output]
     notes = left_out("Untracked output (a report, a plan or an empty file)", _paths(output))
     before, after = snapshot.commit(git, tree), snapshot.working_tree(git.cwd)
-    return Source("uncommitted changes", work, before, after, base, notes=notes)
+    return ChangeSource("uncommitted changes", work, before, after, base, notes=notes)
 
 
-def _add_only_staged(git: Git, source: Source, head: str | None) -> None:
+def _add_only_staged(git: Git, source: ChangeSource, head: str | None) -> None:
     """Add edits that were staged and then undone on disk, since `git commit` would still commit them."""
     if not (in_index := {name for edit in edits.staged(git, head or revisions.empty_tree(git)) for name in edit.names}):
         return
@@ -145,15 +147,15 @@ def _add_only_staged(git: Git, source: Source, head: str | None) -> None:
     source.notes += left_out("A staged version that was edited since", differing, "--staged covers it.")
 
 
-def _branch(git: Git, name: str, base_name: str, base: str, head: str) -> Source:
+def _branch(git: Git, name: str, base_name: str, base: str, head: str) -> ChangeSource:
     return _between(git, f"{name} against {_short(base_name, base)} ({base[:7]}..{head[:7]})", base, head)
 
 
-def _between(git: Git, description: str, base: str | None, head: str) -> Source:
+def _between(git: Git, description: str, base: str | None, head: str) -> ChangeSource:
     tree = base or revisions.empty_tree(git)
     changed, messages = edits.committed(git, tree, head), revisions.messages(git, base, head)
     before, after = snapshot.commit(git, tree), snapshot.commit(git, head)
-    return Source(description, changed, before, after, base, head, messages=messages)
+    return ChangeSource(description, changed, before, after, base, head, messages=messages)
 
 
 def _commit_id(git: Git, name: str) -> str:

@@ -20,7 +20,7 @@ _GIT_COLOUR = re.compile(rb"^(?:\x1b\[[\d;]++m)++|\x1b\[m([ \t]*+)(?:\x1b\[[\d;]
 _MARGIN = re.compile(rb"^([ \t|>]*+)(?:\x1b\[[\d;]*+m)?diff --(?:git|cc|combined) ", re.MULTILINE)
 
 
-class Reader:
+class DiffReader:
     def __init__(self, data: bytes) -> None:
         data = decode(data).encode() if is_wide(data) else data.removeprefix(b"\xef\xbb\xbf")
         data = data if b"\n" in data else data.replace(b"\r", b"\n")

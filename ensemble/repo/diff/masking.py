@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from ensemble.repo.diff.filechange import FileChange, Hunk
-from ensemble.repo.diff.hunks import HUNK_HEADER, Reader
+from ensemble.repo.diff.hunks import HUNK_HEADER, DiffReader
 from ensemble.repo.diff.parser import FILE_HEADER, sections
 from ensemble.repo.secrets.mask import mask, mask_name, withheld
 
@@ -23,7 +23,7 @@ _ByNumber = Mapping[int, str] | Sequence[str]
 
 def masked_diff(data: bytes) -> bytes:
     """Return a diff that is safe to store: headers and masked hunks, without mail, messages and binary content."""
-    reader, start = Reader(data), 0
+    reader, start = DiffReader(data), 0
     kept: list[bytes] = []
     for file, _, _ in sections(reader):
         lines = list(takewhile(lambda line: not HUNK_HEADER.match(line), reader.lines[start : reader.position]))

@@ -9,7 +9,7 @@ from ensemble import limits
 from ensemble.common.files import decode
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import SUBMODULE, FileChange, Status
-from ensemble.repo.diff.hunks import Reader
+from ensemble.repo.diff.hunks import DiffReader
 from ensemble.repo.secrets.mask import mask
 
 FILE_HEADER = re.compile(rb"diff --(git|cc|combined) (.+)")
@@ -38,7 +38,7 @@ _TIMESTAMP = re.compile(rb"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]*(?: [+-]\d{
 
 def parse_diff(data: bytes) -> list[FileChange]:
     """Return one FileChange for each path, in the order of the diff. Blank input gives none."""
-    reader = Reader(data)
+    reader = DiffReader(data)
     files: dict[str, FileChange] = {}
     modes: dict[str, str | None] = {}
     for file, old_mode, new_mode in sections(reader):
@@ -60,7 +60,7 @@ def parse_diff(data: bytes) -> list[FileChange]:
 _Section = tuple[FileChange, str | None, str | None]
 
 
-def sections(reader: Reader) -> Iterator[_Section]:
+def sections(reader: DiffReader) -> Iterator[_Section]:
     """Yield each file with its old and new mode, skipping mail headers, commit messages and statistics."""
     while not reader.done:
         line = reader.peek()
@@ -78,7 +78,7 @@ def sections(reader: Reader) -> Iterator[_Section]:
             _pass_over(reader)
 
 
-def _pass_over(reader: Reader) -> None:
+def _pass_over(reader: DiffReader) -> None:
     """Skip one line that is not part of a diff. In a mail, skip the whole commit message."""
     for pattern, problem in _UNREADABLE.items():
         if pattern.match(reader.peek()):
@@ -96,21 +96,21 @@ def _shown(line: bytes) -> str:
     return repr(mask(decode(line))[:120])
 
 
-def _at_file(reader: Reader) -> bool:
+def _at_file(reader: DiffReader) -> bool:
     return bool(FILE_HEADER.match(reader.peek())) or _at_labels(reader)
 
 
-def _at_labels(reader: Reader) -> bool:
+def _at_labels(reader: DiffReader) -> bool:
     return reader.peek().startswith(b"--- ") and reader.peek(1).startswith(b"+++ ")
 
 
-def _header_line(reader: Reader) -> bytes:
+def _header_line(reader: DiffReader) -> bytes:
     if len(reader.peek()) > limits.DIFF_HEADER_BYTES:
         raise reader.refuse("a file name is too long")
     return reader.take()
 
 
-def _plain_section(reader: Reader) -> FileChange:
+def _plain_section(reader: DiffReader) -> FileChange:
     old, new = _header_line(reader)[4:], _header_line(reader)[4:]
     file = FileChange(_path_from_labels(_label(old), _label(new)), hunks=reader.hunks())
     if not file.hunks or not file.path:
@@ -123,7 +123,7 @@ def _plain_section(reader: Reader) -> FileChange:
     return file
 
 
-def _git_section(reader: Reader) -> _Section:
+def _git_section(reader: DiffReader) -> _Section:
     _, form, names = _header_line(reader).split(b" ", 2)
     fields: dict[str, bytes] = {}
     while field := _FIELD.match(reader.peek()):

@@ -10,7 +10,7 @@ from ensemble.common.files import decode
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import EXECUTABLE, FILE, SUBMODULE, SYMLINK, FileChange, Status
 from ensemble.repo.git.command import Git
-from ensemble.repo.snapshot import Entry
+from ensemble.repo.snapshot import TreeEntry
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 
@@ -21,8 +21,8 @@ _RAW = ("--raw", "--no-abbrev", "--find-renames", "-l1000", _NOT_INSIDE_SUBMODUL
 
 @dataclass(frozen=True)
 class Edit:
-    old: Entry | None
-    new: Entry | None
+    old: TreeEntry | None
+    new: TreeEntry | None
     untracked: bool = False
     only_staged: bool = False
     """The index has this edit, and the working tree does not."""
@@ -88,7 +88,7 @@ def on_disk(root: Path, name: bytes) -> Edit:
         bits = 0  # reading it will fail and say why
     kinds = {stat.S_IFLNK: SYMLINK, stat.S_IFDIR: SUBMODULE}
     mode = kinds.get(stat.S_IFMT(bits), EXECUTABLE if bits & stat.S_IXUSR else FILE)
-    return Edit(None, Entry(mode, "", name), untracked=True)
+    return Edit(None, TreeEntry(mode, "", name), untracked=True)
 
 
 def _parse(records: list[bytes]) -> list[Edit]:
@@ -102,8 +102,8 @@ def _parse(records: list[bytes]) -> list[Edit]:
     return edits
 
 
-def _side(mode: str, blob: str, name: bytes) -> Entry | None:
-    return Entry(mode, blob if blob.strip("0") else "", name) if mode.strip("0") else None
+def _side(mode: str, blob: str, name: bytes) -> TreeEntry | None:
+    return TreeEntry(mode, blob if blob.strip("0") else "", name) if mode.strip("0") else None
 
 
 def _without_unstored_blobs(git: Git, edits: list[Edit]) -> list[Edit]:

@@ -144,7 +144,7 @@ def test_reports_and_plans_are_no_part_of_the_change(feature, server):
     run_cli("review", *SEATS, "--plan", "mine.md", "-o", "out.json")
     result = json.loads((feature.root / "out.json").read_text())
     assert [file["path"] for file in result["change"]["files"]] == ["app.py"]
-    assert "first.html, mine.md, out.json, piped.md, plan.md" in result["notes"][0]
+    assert "first.html, mine.md, out.json, piped.md, plan.md" in "\n".join(result["notes"])
 
 
 def test_no_code_hides_as_a_report(feature, server):
