@@ -1,4 +1,4 @@
-"""Every size limit, in one place. docs/limits.md states them."""
+"""Every size limit, in one place. docs/reference/limits.md states them."""
 
 MB = 1_000_000
 

@@ -13,7 +13,7 @@ STARS = "*a" * 100 + "*[bc]"
 
 
 def test_the_table_states_every_limit():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\|[^|]+\| ([\d,]+)( MB)?[^|]*\|[^|]+\| `(\w+)` \|$", page, re.MULTILINE)
     stated = {name: int(figure.replace(",", "")) * (limits.MB if unit else 1) for figure, unit, name in rows}
     coded = {name: value for name, value in vars(limits).items() if name.isupper() and name != "MB"}
