@@ -22,7 +22,7 @@ def report(json_file: Path) -> None:
     """Writes the other formats beside the JSON, then the job summary, the outputs and the annotations."""
     run_id = ReviewResult.model_validate_json(read_text(json_file)).id
     with closing(Store()) as store:  # only the stored result holds the diff
-        result = ReviewResult.model_validate_json(store.result(store.find(run_id)))
+        result = ReviewResult.model_validate(store.load(store.find(run_id)))
     outputs: dict[str, object] = {
         "verdict": result.verdict,
         "status": result.status,

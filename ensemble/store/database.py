@@ -1,4 +1,4 @@
-"""The SQLite file behind the store: its format, its sharing among processes, and what happens when it fails."""
+"""Opens the SQLite file behind the store, shares it among processes, and reports its failures."""
 
 import os
 import sqlite3
@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.errors import UsageError
+from ensemble.store.migrations import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
 # The long columns come last, so that a listing never reads them.
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -31,12 +31,12 @@ BUSY_SECONDS = 20.0
 
 
 class Database:
-    """With `warn`, trouble with the file is reported once and costs only the storing; without, it is an error."""
+    """A failure of the file raises UsageError. If `warn` is given, it is told once instead, and work goes on."""
 
     def __init__(self, path: Path, warn: Callable[[str], None] | None) -> None:
         self.path = path
         self._warn = warn
-        self._troubled = False
+        self._warned = False
         self._connection: sqlite3.Connection | None = None
 
     def close(self) -> None:
@@ -56,7 +56,7 @@ class Database:
         return int(rows[0][0]) if rows else 0
 
     def shrink(self) -> None:
-        """Give the room of deleted rows back to the disk."""
+        """Free the disk space that deleted rows took."""
         if self._connection:
             with self._reporting():
                 self._connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint")
@@ -69,8 +69,8 @@ class Database:
             problem = f"The run store {self.path} cannot be used: {error}. {_advice(error)}"
             if self._warn is None:
                 raise UsageError(problem) from error
-            if not self._troubled:
-                self._troubled = True
+            if not self._warned:
+                self._warned = True
                 self.close()  # the next connection does not wait for a lock again
                 self._warn(f"{problem} This run goes on, but may not be saved.")
 
@@ -80,32 +80,51 @@ class Database:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():
             self.path.touch(mode=0o600)  # SQLite gives its side files the same mode
-        patience = 0.1 if self._troubled else BUSY_SECONDS
+        timeout = 0.1 if self._warned else BUSY_SECONDS
         # Even to read, SQLite makes side files, unless it is told that the file cannot change.
-        frozen = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
-        name = f"{self.path.absolute().as_uri()}?immutable=1" if frozen else self.path
+        read_only = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+        uri = self.path.absolute().as_uri() + ("?immutable=1" if read_only else "")
         with ExitStack() as on_failure:
-            connection = sqlite3.connect(
-                name, timeout=patience, isolation_level=None, check_same_thread=False, uri=frozen
-            )
+            connection = _open(uri, timeout)
             on_failure.callback(connection.close)
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
                 raise sqlite3.NotSupportedError(f"it has the newer format {version}")
-            if version == 0:
-                _create_tables(connection, patience)
             connection.executescript(_SESSION)
+            if version == 0:
+                _create_tables(connection, timeout)
+            elif version < FORMAT_VERSION:
+                connection = _migrated(connection)
             on_failure.pop_all()
         self._connection = connection
         return connection
 
 
-def _create_tables(connection: sqlite3.Connection, patience: float) -> None:
+def _open(uri: str, timeout: float = 0) -> sqlite3.Connection:
+    return sqlite3.connect(uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _migrated(connection: sqlite3.Connection) -> sqlite3.Connection:
+    """Migrate the file. If it cannot be written, return a migrated, read-only copy in memory."""
+    try:
+        migrate(connection)
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_FULL")):
+            raise
+        connection.backup(copy := _open(":memory:"))
+        connection.close()
+        migrate(copy)
+        copy.execute("PRAGMA query_only = ON")
+        return copy
+    return connection
+
+
+def _create_tables(connection: sqlite3.Connection, timeout: float) -> None:
     """Switching a new file to WAL fails at once, rather than waiting, while another process does the same."""
     from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random
 
     locked = retry_if_exception(lambda error: "locked" in str(error))
-    retrying = Retrying(retry=locked, wait=wait_random(0.01, 0.1), stop=stop_after_delay(patience), reraise=True)
+    retrying = Retrying(retry=locked, wait=wait_random(0.01, 0.1), stop=stop_after_delay(timeout), reraise=True)
     retrying(connection.executescript, _SCHEMA)
 
 

@@ -1,4 +1,4 @@
-"""What the store says about one run, short of its request and its result."""
+"""A stored run's summary: everything but its request and its result."""
 
 import time
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ _CLOCK_SLACK_SECONDS = 5
 class Run(NamedTuple):
     id: str
     created: float
-    """When its process took it on, in seconds since 1970, like `ended`."""
+    """When its process started on it, in seconds since 1970, like `ended`."""
     ended: float | None
     agent: str
     title: str
@@ -25,7 +25,7 @@ class Run(NamedTuple):
 
     @property
     def seconds(self) -> float | None:
-        """None where its process died, at a time that nobody noted."""
+        """How long it has run, or None if its process died at an unknown time."""
         end = time.time() if self.state == "running" else self.ended
         return None if end is None else round(end - self.created, 3)
 

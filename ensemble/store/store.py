@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.2
 """How often a run looks for a request to stop, and a waiting command for the run's end."""
 _TRIMMED_SHARE = 0.8
-_LAST_USE_THAT_OVERFLOWS = """
+# The time up to which entries must be deleted so that only the given share of all bytes is left.
+_TRIM_CUTOFF = """
 WITH entries (at, size) AS (
     SELECT used, length(CAST(key || answer AS BLOB)) FROM answers UNION ALL
     SELECT created, length(CAST(title || request || coalesce(result, '') AS BLOB)) FROM runs UNION ALL
@@ -34,7 +35,7 @@ def new_run_id() -> str:
 
 
 class Store:
-    """With `warn`, trouble with the file is reported once and costs only the storing; without, it is an error."""
+    """A failure of the file raises UsageError. If `warn` is given, it is told once instead, and work goes on."""
 
     def __init__(self, warn: Callable[[str], None] | None = None) -> None:
         self.path = data_folder() / "runs.db"
@@ -70,7 +71,7 @@ class Store:
         )
 
     def hand_over(self, run_id: str, pid: int) -> None:
-        """Another process does the run that this one started."""
+        """Record that the process `pid` takes over a run that this process started."""
         update = "UPDATE runs SET pid = ?, created = ? WHERE id = ? AND pid = ? AND state = 'running'"
         self._execute(update, pid, time.time(), run_id, os.getpid())
 
@@ -103,7 +104,7 @@ class Store:
         return self._select("WHERE parent = ? ORDER BY created", run_id)
 
     def find(self, name: str, cwd: Path = Path()) -> Run:
-        """By id, the start of an id, or "last": the newest run of the project around `cwd`, else of any."""
+        """Find a run by its id, the start of its id, or "last": the newest of the project at `cwd`, else of any."""
         wanted = name.strip().lower()
         if wanted == "last":
             found = self._select("ORDER BY folder = ? DESC, parent IS NULL DESC, created DESC LIMIT 1", _project(cwd))
@@ -122,16 +123,13 @@ class Store:
     def has_result(self, run: Run) -> bool:
         return bool(self._execute("SELECT 1 FROM runs WHERE id = ? AND result IS NOT NULL", run.id))
 
-    def result(self, run: Run) -> str:
-        if run.state != "running" and (result := self._text(run, "result")):
-            return result
-        raise UsageError(run.why_no_result)
-
     def load(self, run: Run) -> "Result":
         from ensemble.results import parse_result
 
+        if run.state == "running" or not (text := self._text(run, "result")):
+            raise UsageError(run.why_no_result)
         try:
-            return parse_result(self.result(run))
+            return parse_result(text)
         except ValueError as error:
             raise UsageError(f"The result of run {run.id} is damaged. Try `ensemble runs resume {run.id}`.") from error
 
@@ -147,7 +145,7 @@ class Store:
         size = self._database.size()
         if size <= megabytes * MB:
             return
-        overflow = self._execute(_LAST_USE_THAT_OVERFLOWS, _TRIMMED_SHARE * megabytes * MB / size)
+        overflow = self._execute(_TRIM_CUTOFF, _TRIMMED_SHARE * megabytes * MB / size)
         cutoff = overflow[0][0] if overflow else None
         self._execute("DELETE FROM answers WHERE used <= ?", cutoff)
         old = self._select("WHERE created <= ? AND id != ?", cutoff, keep)
@@ -161,14 +159,14 @@ class Store:
         return [Run(*row) for row in self._execute(f"SELECT {', '.join(Run._fields)} FROM runs {clause}", *values)]
 
     def _select(self, clause: str, *values: object) -> list[Run]:
-        return [self._noticing_death(run) for run in self._rows(clause, *values)]
+        return [self._failed_if_dead(run) for run in self._rows(clause, *values)]
 
-    def _noticing_death(self, run: Run) -> Run:
+    def _failed_if_dead(self, run: Run) -> Run:
         if run.state != "running" or run.process_lives():
             return run
         # The process may have finished the run, or handed it over, since the row was read.
         now = next(iter(self._rows("WHERE id = ?", run.id)), run)
-        return run._replace(state="failed", outcome="its process died") if now == run else self._noticing_death(now)
+        return run._replace(state="failed", outcome="its process died") if now == run else self._failed_if_dead(now)
 
 
 def _project(folder: Path) -> str:
