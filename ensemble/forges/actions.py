@@ -39,7 +39,7 @@ def report(json_file: Path) -> None:
 
 
 def annotations(result: ReviewResult) -> Iterator[str]:
-    """The gravest come first, as GitHub shows only the first few of each level."""
+    """Workflow commands that annotate the code. The most severe come first, as GitHub shows only the first few."""
     if alarm := words.alarm(result):
         level = "error" if result.status == "incomplete" else "warning"
         yield _command(level, "\n".join(words.problems(result)), {"title": alarm})

@@ -1,4 +1,4 @@
-"""Which pull request `--pr` means, on which GitHub, and whether the token is for that one."""
+"""Works out which pull request `--pr` means, on which GitHub server, and whether the token may go there."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class Server:
 
     @staticmethod
     def configured() -> "Server":
-        """The one that the token is for."""
+        """The server that the environment names. The token is sent to no other."""
         site, api = _url_in("GITHUB_SERVER_URL"), _url_in("GITHUB_API_URL")
         if not api:
             return Server.at(site or _GITHUB)
@@ -40,7 +40,7 @@ class Server:
     @staticmethod
     def serving(site: str) -> "Server":
         configured = Server.configured()
-        # An API address that no GitHub has by itself is a gateway in front of github.com.
+        # An API address in none of GitHub's usual forms is taken for a gateway to github.com.
         gateway = configured != Server.at(configured.site) and not _url_in("GITHUB_SERVER_URL")
         return configured if site == configured.site or (gateway and site == _GITHUB) else Server.at(site)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ensemble.forges.forge import Comment
 from ensemble.reports import markdown, words
 from ensemble.reports.remembered import Remembered
-from ensemble.reports.text import block, code_block, code_span, folded, inline, plain
+from ensemble.reports.text import code_block, code_span, folded, inline, plain
 from ensemble.results import Finding, ReviewResult, is_kept
 
 # A marker counts only at the very start of a comment, where no model's text can stand.
@@ -31,20 +31,19 @@ def remembered_in(comments: Sequence[Comment]) -> list[Remembered]:
 
 def inline_comment(finding: Finding, limit: int, *, applicable: bool) -> str:
     """`applicable` says that the comment covers exactly the lines that a suggestion replaces."""
-    memory = base64.b64encode(Remembered.of(finding).model_dump_json(exclude_defaults=True).encode()).decode()
+    record = base64.b64encode(Remembered.of(finding).model_dump_json(exclude_defaults=True).encode()).decode()
     short = _shortened(finding)
     suggestion = code_block(finding.suggestion, "suggestion")
     # One click commits a suggestion, so one that had to be altered for display is shown as plain code.
     if not applicable or f"\n{finding.suggestion}\n" not in suggestion:
         suggestion = code_block(finding.suggestion)
-    also = ", ".join(code_span(words.place(other)) for other in short.also_at)
     blocks = [
-        f"{_FINDING_MARKER}{memory} -->",
+        f"{_FINDING_MARKER}{record} -->",
         f"**{finding.severity}** · {inline(short.title)}",
-        code_block(short.detail) if finding.malformed else block(short.detail),
+        markdown.detail(short),
         short.fix and f"**Fix:** {inline(short.fix)}",
         finding.suggestion and suggestion,
-        markdown.bullets([also and f"Also at: {also}", *(f"Caution: {inline(c)}" for c in words.cautions(finding))]),
+        markdown.bullets([markdown.also_at(short), *markdown.cautions(finding)]),
         inline(words.joined([finding.standing.capitalize(), words.credit(finding), short.reason])),
         markdown.bullets(_other_voices(finding)),
     ]
@@ -71,10 +70,10 @@ def _summary(result: ReviewResult, commented: Collection[int]) -> Iterator[str]:
     for reason, files in words.skipped_groups(result.skipped).items():
         more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
         yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
-    for standing, findings in words.by_standing(result.findings).items():
+    for title, findings in words.by_standing(result.findings).items():
         if not is_kept(findings[0]):
             lines = [_line(finding, finding.reason) for finding in findings]
-            yield folded(f"{standing.capitalize()} ({len(findings):,})", markdown.bullets(lines))
+            yield folded(title, markdown.bullets(lines))
     yield markdown.bullets(map(inline, result.notes))
 
 
@@ -106,7 +105,7 @@ def _shortened(finding: Finding) -> Finding:
 
 
 def _within(blocks: Sequence[str], limit: int) -> str:
-    """Whole blocks are left out, since a cut inside a fence would set its content free. Counted in bytes."""
+    """Join the blocks that fit in `limit` bytes. None is cut, since an unclosed code fence would break escaping."""
     notice = "**Some parts did not fit here.** The report that the review printed has them all."
     kept, room = [], limit - len(notice) - 10
     for text in filter(None, blocks):

@@ -1,8 +1,7 @@
 """What Ensemble needs from a host of pull requests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import Status
@@ -15,11 +14,10 @@ class ForgeError(UsageError):
 
 
 class RejectedError(ForgeError):
-    """The forge will not take this content, though it may take other content."""
+    """The forge refused what was posted, but may accept other content."""
 
 
-@dataclass(frozen=True)
-class PullRequest:
+class PullRequest(NamedTuple):
     url: str
     name: str
     title: str
@@ -30,30 +28,26 @@ class PullRequest:
     file_count: int
 
 
-@dataclass(frozen=True)
-class PullFile:
+class PullFile(NamedTuple):
     path: str
     old_path: str | None
     status: Status
     changed_lines: int
     patch: str
-    """The forge's own hunks, which bound where comments can go. It may leave them out or cut them."""
+    """The forge's own hunks; comments can go only on their lines. It may leave them out or cut them."""
 
 
-@dataclass(frozen=True)
-class Remote:
+class Remote(NamedTuple):
     url: str
     authorization: str | None
 
 
-@dataclass(frozen=True)
-class Comment:
+class Comment(NamedTuple):
     id: int
     body: str
 
 
-@dataclass(frozen=True)
-class InlineComment:
+class InlineComment(NamedTuple):
     path: str
     side: Literal["new", "old"]
     line: int
@@ -83,10 +77,10 @@ class Forge(Protocol):
     def check_can_post(self) -> None: ...
 
     def own_inline_comments(self) -> list[Comment]:
-        """Only those by the account that posts, as anyone can write anything in theirs."""
+        """The inline comments by the account that posts. Other people's comments cannot be trusted."""
 
     def own_comments(self) -> list[Comment]:
-        """The same for the conversation."""
+        """The comments in the conversation by the account that posts."""
 
     def add_review(self, commit: str, body: str, comments: Sequence[InlineComment]) -> None:
         """A review that neither approves nor blocks. After an error, some of the comments may exist."""

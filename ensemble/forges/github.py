@@ -2,10 +2,10 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import cached_property
+from typing import Any
 from urllib.parse import quote
 
 from ensemble.forges.addresses import Address
@@ -14,23 +14,18 @@ from ensemble.forges.rest import Rest
 from ensemble.repo.diff.filechange import Status
 from ensemble.repo.secrets.known_keys import register_secret
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 _STATUSES: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
 _SIDES = {"new": "RIGHT", "old": "LEFT"}
 _ACTIONS_ACCOUNT = "github-actions[bot]"
 
 
-def _checked(method: Callable[P, T]) -> Callable[P, T]:
-    @wraps(method)
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return method(*args, **kwargs)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise ForgeError(f"The answer is not in GitHub's form ({error}). Check GITHUB_API_URL.") from error
-
-    return call
+@contextmanager
+def _checked() -> Iterator[None]:
+    """Turn the errors that an answer of an unexpected shape causes into a ForgeError."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ForgeError(f"The answer is not in GitHub's form ({error}). Check GITHUB_API_URL.") from error
 
 
 class GitHub:
@@ -46,7 +41,7 @@ class GitHub:
     def close(self) -> None:
         self._rest.close()
 
-    @_checked
+    @_checked()
     def pull_request(self) -> PullRequest:
         pull = self._rest.get(self._pull)
         return PullRequest(
@@ -59,7 +54,7 @@ class GitHub:
             file_count=pull.get("changed_files", 0),
         )
 
-    @_checked
+    @_checked()
     def files(self) -> list[PullFile]:
         return [
             PullFile(
@@ -72,7 +67,7 @@ class GitHub:
             for file in self._rest.pages(f"{self._pull}/files")
         ]
 
-    @_checked
+    @_checked()
     def merge_base(self, pull: PullRequest) -> str:
         comparison = self._rest.get(f"{self._repository}/compare/{pull.base}...{pull.head}", per_page=1)
         return _commit_id(comparison["merge_base_commit"])
@@ -85,7 +80,7 @@ class GitHub:
         register_secret(login := base64.b64encode(f"x-access-token:{self._rest.token}".encode()).decode())
         return Remote(url, f"Basic {login}")
 
-    @_checked
+    @_checked()
     def read(self, commit: str, path: str) -> bytes | None:
         file = self._contents(commit, path)
         if not isinstance(file, dict) or "content" not in file:
@@ -94,7 +89,7 @@ class GitHub:
             raise ForgeError(f"{path} is too large for GitHub's API. Fetch the pull request into your clone.")
         return base64.b64decode(file["content"])
 
-    @_checked
+    @_checked()
     def under(self, commit: str, folder: str) -> list[str]:
         entries = self._contents(commit, folder)
         paths: list[str] = []
@@ -102,29 +97,29 @@ class GitHub:
             paths += self.under(commit, entry["path"]) if entry["type"] == "dir" else [entry["path"]]
         return sorted(paths)
 
-    @_checked
+    @_checked()
     def check_can_post(self) -> None:
         if not self._rest.token or not self._account:
             raise ForgeError(f"--post needs a token. {self._address.server.token_advice}")
 
-    @_checked
+    @_checked()
     def own_inline_comments(self) -> list[Comment]:
         return self._own(f"{self._pull}/comments")
 
-    @_checked
+    @_checked()
     def own_comments(self) -> list[Comment]:
         return self._own(self._conversation)
 
-    @_checked
+    @_checked()
     def add_review(self, commit: str, body: str, comments: Sequence[InlineComment]) -> None:
         review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": list(map(_placed, comments))}
         self._rest.write("POST", f"{self._pull}/reviews", review)
 
-    @_checked
+    @_checked()
     def add_comment(self, body: str) -> None:
         self._rest.write("POST", self._conversation, {"body": body})
 
-    @_checked
+    @_checked()
     def edit_comment(self, comment: Comment, body: str) -> None:
         self._rest.write("PATCH", f"{self._repository}/issues/comments/{comment.id}", {"body": body})
 
@@ -140,7 +135,7 @@ class GitHub:
     def _account(self) -> str:
         with _ignoring(403, 404):
             return str(self._rest.get("user")["login"])
-        # The token of an app, such as that of Actions, is no user. Only GraphQL says whose it is.
+        # An app's token, such as that of Actions, has no user. Only GraphQL tells which app it belongs to.
         graphql = f"{self._address.server.api.removesuffix('/v3')}/graphql"
         with _ignoring(403, 404):
             if data := self._rest.write("POST", graphql, {"query": "{ viewer { login } }"}).get("data"):
@@ -158,7 +153,7 @@ def _ignoring(*statuses: int) -> Iterator[None]:
 
 
 def _commit_id(commit: dict[str, str]) -> str:
-    """It goes into git's arguments."""
+    """The id is checked because it becomes an argument of git."""
     if not re.fullmatch(r"[0-9a-f]{40,64}", commit["sha"]):
         raise ValueError("a commit has no valid id")
     return commit["sha"]

@@ -1,6 +1,4 @@
-"""Posts a review. What is on the pull request decides what is sent, so posting again doubles nothing."""
-
-from collections.abc import Sequence
+"""Posts a review. It first reads the comments that are already there, so posting again repeats nothing."""
 
 from ensemble import limits
 from ensemble.forges import comments
@@ -10,8 +8,8 @@ from ensemble.reports.remembered import as_finding, recognise, says_nothing_new
 from ensemble.reports.text import inline
 from ensemble.results import Finding, ReviewResult, is_kept
 
-_REVIEWS = 12
-"""Tries at one post, while narrowing down which comment is rejected."""
+_ATTEMPTS = 12
+"""The most reviews that one posting sends while it narrows down which comment the forge rejects."""
 
 
 def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
@@ -23,7 +21,7 @@ def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
             result.degrade(f"The pull request has moved on to {latest[:7]}, which was not reviewed.", "incomplete")
         earlier = _commented(forge, result)
         commented.update(earlier)
-        # These may be other defects in like words, so the summary shows them in full.
+        # These may be different defects in similar words, so the summary shows them in full.
         reworded = {index for index, old in earlier.items() if not says_nothing_new(old, result.findings[index])}
         if latest == head:
             _comment_inline(forge, result, head, commented)
@@ -36,14 +34,14 @@ def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
 
 
 def _commented(forge: Forge, result: ReviewResult) -> dict[int, Finding]:
-    """From the index of each finding that has a comment to what that comment says."""
+    """Map the index of each finding that already has a comment to the finding that the comment recorded."""
     earlier = comments.remembered_in(forge.own_inline_comments())
     matches = recognise(earlier, result.findings, result.change)
     return {index: as_finding(earlier[match], result.change) for index, match in matches.items()}
 
 
 def _comment_inline(forge: Forge, result: ReviewResult, head: str, commented: set[int]) -> None:
-    """Adds to `commented` as it goes."""
+    """Comment on each new finding that lies in the diff, and add its index to `commented`."""
     new = {index: found for index, found in enumerate(result.findings) if is_kept(found) and index not in commented}
     patches = {file.path: file.patch for file in forge.files()} if new else {}
     placed = {
@@ -52,7 +50,7 @@ def _comment_inline(forge: Forge, result: ReviewResult, head: str, commented: se
         if (comment := _anchored(finding, patches.get(finding.file or "", ""), forge.body_limit))
     }
     batches = [list(placed)[: max(0, limits.INLINE_COMMENTS - len(commented))]]
-    for _ in range(_REVIEWS):
+    for _ in range(_ATTEMPTS):
         if not batches or not (batch := batches.pop()):
             return
         try:
@@ -64,14 +62,10 @@ def _comment_inline(forge: Forge, result: ReviewResult, head: str, commented: se
             if missing and not isinstance(error, RejectedError):
                 raise
             if len(batch) > 1:  # the error does not say which comment was at fault
-                batches += _halves(missing)
+                middle = len(missing) // 2
+                batches += filter(None, [missing[middle:], missing[:middle]])
             elif missing:
                 result.notes.append(f"A comment was rejected, so its finding is in the summary. {error}")
-
-
-def _halves(batch: Sequence[int]) -> list[list[int]]:
-    middle = len(batch) // 2
-    return [list(half) for half in (batch[middle:], batch[:middle]) if half]
 
 
 def _review_body(result: ReviewResult) -> str:

@@ -9,17 +9,13 @@ from ensemble import limits
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
 from ensemble.forges.addresses import find_address
-from ensemble.forges.commits import change_from_commits, find_commits
-from ensemble.forges.forge import Forge, ForgeError, PullRequest
+from ensemble.forges.changes import read_change
+from ensemble.forges.forge import Forge, PullRequest
 from ensemble.forges.github import GitHub
-from ensemble.forges.patches import change_from_patches
 from ensemble.forges.posting import post_review
 from ensemble.repo.change.change import Change, Target
 from ensemble.repo.change.narrowing import Wanted
-from ensemble.repo.change.sources import has_unpushed_work
-from ensemble.repo.git.command import GitError, repository_at
 from ensemble.repo.secrets.mask import mask
-from ensemble.reports.text import one_line
 from ensemble.results import Result, ReviewResult
 
 
@@ -46,7 +42,7 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
         if posting:
             forge.check_can_post()
         pull = forge.pull_request()
-        change = _read_change(forge, pull, root, wanted, stack)
+        change = read_change(forge, pull, root, wanted, stack)
         if not change.files:
             where = f" in {', '.join(target.paths)}" if wanted else ""
             raise UsageError(f"Nothing to review: {pull.name} has no changes{where}. Check the number and the paths.")
@@ -55,19 +51,3 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
             mask(text.strip())[: limits.PULL_DESCRIPTION_CHARS] for text in (pull.title, pull.body) if text
         ]
         yield OpenPull(forge, pull, change)
-
-
-def _read_change(forge: Forge, pull: PullRequest, root: Path, wanted: list[Wanted], stack: ExitStack) -> Change:
-    try:
-        git, start = find_commits(forge, pull, root, stack)
-    except (GitError, ForgeError) as error:
-        change = change_from_patches(forge, pull, root, wanted)
-        change.notes.append(
-            "The commits could not be fetched, so the diff comes from the API: it shows no changes of mode, and the"
-            f" members can search only the changed files. {one_line(str(error))}"
-        )
-        return change
-    change = change_from_commits(git, start, pull, root, wanted)
-    if (local := repository_at(root)) and has_unpushed_work(local, pull.head):
-        change.notes.append("Local work that is not pushed is not part of this review.")  # no names: notes are posted
-    return change

@@ -1,5 +1,6 @@
 """A result as terminal text, Markdown, JSON, SARIF or HTML. Each format is imported when it is asked for."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal, get_args
 
 from ensemble.errors import UsageError, did_you_mean
@@ -22,25 +23,8 @@ def check_format(format: str, kind: str) -> None:
 def render(result: "Result", format: Format = "markdown", *, color: bool = False, width: int = 100) -> str:
     """The whole report, ending in a newline. `color` and `width` apply to the terminal format."""
     check_format(format, result.kind)
-    if format == "json":
-        from ensemble.reports import data
-
-        return data.report(result)
-    if format == "markdown":
-        from ensemble.reports import markdown
-
-        return markdown.report(result)
-    if format == "terminal":
-        from ensemble.reports import terminal
-
-        return terminal.report(result, color, width)
-    if format == "sarif" and result.kind == "review":
-        from ensemble.reports import sarif
-
-        return sarif.report(result)
-    from ensemble.reports import html
-
-    return html.report(result)
+    writer = import_module(f"ensemble.reports.{'data' if format == 'json' else format}")
+    return str(writer.report(result, color, width) if format == "terminal" else writer.report(result))
 
 
 def render_answers(

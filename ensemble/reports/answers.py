@@ -1,7 +1,6 @@
 """The members' own answers, side by side, as they were before the merge."""
 
 from collections.abc import Iterator
-from io import StringIO
 from itertools import zip_longest
 
 from ensemble.errors import UsageError, did_you_mean
@@ -12,6 +11,7 @@ from ensemble.results import Answer, Result
 
 NARROWEST_COLUMN = 44
 GUTTER = 3
+_CLAIM_NOUNS = {"review": "finding", "plan": "step"}
 
 
 def report(result: Result, format: Format, member: str | None, color: bool, width: int) -> str:
@@ -33,19 +33,19 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
     return _terminal(result, answers, color, width)
 
 
-def _size(answer: Answer, result: Result) -> str:
-    nouns = {"review": "finding", "plan": "step"}
-    return words.count(len(answer.claims), nouns[result.kind]) if result.kind in nouns else ""
+def _heading(answer: Answer, result: Result) -> str:
+    noun = _CLAIM_NOUNS.get(result.kind)
+    return words.joined([answer.member, words.count(len(answer.claims), noun) if noun else ""])
 
 
 def _markdown(result: Result, answers: list[Answer]) -> Iterator[str]:
     yield markdown.alarm(result)
     yield "# Answers before the merge"
-    if len(answers) > 1 and result.kind != "text":
+    if len(answers) > 1 and result.kind in _CLAIM_NOUNS:
         titles = [[cell(answer.member), *(cell(claim.title) for claim in answer.claims)] for answer in answers]
         yield markdown.table([list(row) for row in zip_longest(*titles, fillvalue="")])
     for answer in answers:
-        yield f"## {inline(words.joined([answer.member, _size(answer, result)]))}"
+        yield f"## {inline(_heading(answer, result))}"
         yield block(answer.summary)
         for found in answer.findings:
             yield from markdown.finding(found)
@@ -62,7 +62,7 @@ def _terminal(result: Result, answers: list[Answer], color: bool, width: int) ->
     terminal.alarm(page, result)
     column_width = (width + GUTTER) // max(len(answers), 1) - GUTTER
     if len(answers) > 1 and column_width >= NARROWEST_COLUMN:
-        # Drawn as for a screen, so that titles wrap; the colour goes again if it is not wanted.
+        # Titles wrap only on a coloured page. `_side_by_side` removes the colour if it is not wanted.
         columns = [_answer(Page(True, column_width), answer, result) for answer in answers]
         page.lines += _side_by_side(columns, color, width)
     else:
@@ -74,7 +74,7 @@ def _terminal(result: Result, answers: list[Answer], color: bool, width: int) ->
 
 
 def _answer(page: Page, answer: Answer, result: Result) -> Page:
-    page.heading(words.joined([answer.member, _size(answer, result)]))
+    page.heading(_heading(answer, result))
     page.prose(answer.summary)
     page.gap()
     for found in answer.findings:
@@ -96,8 +96,7 @@ def _side_by_side(pages: list[Page], color: bool, width: int) -> list[str]:
 
     grid = Table.grid(*(Column(overflow="fold", ratio=1) for _ in pages), padding=(0, GUTTER, 0, 0), expand=True)
     grid.add_row(*(Text.from_ansi(str(page)) for page in pages))
-    output = StringIO()
-    Console(file=output, width=width, height=1, force_terminal=color, color_system="standard" if color else None).print(
-        grid
-    )
-    return output.getvalue().splitlines()
+    console = Console(width=width, height=1, force_terminal=color, color_system="standard" if color else None)
+    with console.capture() as output:
+        console.print(grid)
+    return output.get().splitlines()

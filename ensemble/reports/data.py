@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ensemble.reports.text import HIDDEN, LOG_COMMAND
-from ensemble.results import Result
+from ensemble.results import Result, TextResult
 
 LEADING_KEYS = ("schema", "status", "problems", "verdict", "outcome")
 
@@ -15,7 +15,7 @@ def report(result: Result) -> str:
 
 def _fields(result: Result) -> dict[str, Any]:
     fields = result.model_dump(exclude={"runs": True, "change": {"listing": True, "files": {"__all__": {"patch"}}}})
-    if result.kind == "text" and result.runs:
+    if isinstance(result, TextResult) and result.runs:
         fields |= {"outcome": result.outcome, "runs": [_fields(run) for run in result.runs]}
     return {key: fields[key] for key in LEADING_KEYS if key in fields} | fields
 

@@ -1,25 +1,43 @@
-"""A stored patch as numbered rows."""
+"""A stored patch as numbered rows, and a review's diff with each finding under its row."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
+from ensemble import limits
+from ensemble.results import ChangedFile, Finding, ReviewResult
+
+CONTEXT_ROWS = 8
+NumberedFinding = tuple[int, Finding]
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
     """`old` and `new` are the row's line in each file, or the next line of a file that does not hold it."""
 
     mark: str
     """+, - or a space; @ for a hunk's header and for remarks."""
     text: str
-    old: int
-    new: int
+    old: int = 0
+    new: int = 0
+    findings: list[NumberedFinding] = field(default_factory=list)
+    quoted: bool = False
 
     def line_in(self, side: str) -> int | None:
         if side == "old":
             return self.old if self.mark in " -" else None
         return self.new if self.mark in " +" else None
+
+
+@dataclass
+class AnnotatedDiff:
+    files: list[tuple[ChangedFile, list[Row], bool]] = field(default_factory=list)
+    """Each file, its rows, and whether those are all of them. Files with findings come first."""
+    elsewhere: list[NumberedFinding] = field(default_factory=list)
+    """Findings whose line is not in the diff."""
+    not_shown: list[ChangedFile] = field(default_factory=list)
 
 
 def rows(patch: str) -> Iterator[Row]:
@@ -33,3 +51,44 @@ def rows(patch: str) -> Iterator[Row]:
         yield Row(mark, line[1:], old, new)
         old += mark != "+"
         new += mark != "-"
+
+
+def annotate(result: ReviewResult) -> AnnotatedDiff:
+    """Once the page is full, a file shows only the rows around its findings."""
+    by_file: dict[str | None, list[NumberedFinding]] = defaultdict(list)
+    for number, finding in enumerate(result.findings, 1):
+        by_file[finding.file].append((number, finding))
+    diff, room, attached = AnnotatedDiff(), limits.HTML_DIFF_LINES, set()
+    for file in sorted(result.change.files if result.change else [], key=lambda file: file.path not in by_file):
+        findings, size = by_file.pop(file.path, []), file.patch.count("\n") + 1
+        shown = list(rows(file.patch)) if size <= room or findings else []
+        sides = {side: {row.line_in(side): row for row in shown} for side in ("old", "new")}
+        attached |= {number for number, finding in findings if _attach(number, finding, sides[finding.side])}
+        if size <= room:
+            room -= size
+            diff.files.append((file, shown, True))
+        elif excerpt := _around_findings(shown):
+            diff.files.append((file, excerpt, False))
+        else:
+            diff.not_shown.append(file)
+    diff.elsewhere = [(number, found) for number, found in enumerate(result.findings, 1) if number not in attached]
+    return diff
+
+
+def _attach(number: int, finding: Finding, by_line: dict[int | None, Row]) -> bool:
+    """Mark the finding's rows as quoted and put it under the last one. False if its line has no row."""
+    if not (line := finding.line) or line not in by_line:
+        return False
+    while line < (finding.end_line or 0) and line + 1 in by_line:
+        by_line[line].quoted = True
+        line += 1
+    by_line[line].quoted = True
+    by_line[line].findings.append((number, finding))
+    return True
+
+
+def _around_findings(rows: list[Row]) -> list[Row]:
+    anchors = [index for index, row in enumerate(rows) if row.findings]
+    near = {index + offset for index in anchors for offset in range(-CONTEXT_ROWS, CONTEXT_ROWS + 1)}
+    gap = Row("@", "…")
+    return [row if index in near else gap for index, row in enumerate(rows) if index in near or index - 1 in near]

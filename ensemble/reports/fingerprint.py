@@ -1,4 +1,4 @@
-"""Names by which a finding is recognised in a later review."""
+"""Stable ids for findings, which SARIF viewers use to follow a finding from one review to the next."""
 
 import hashlib
 from collections import Counter

@@ -14,10 +14,10 @@ COLUMN_GAP, ROW_GAP = 48, 16
 
 @dataclass(eq=False)
 class Slot:
-    """A step's box, or a lane that carries a step's arrows past a column so that they cross no box."""
+    """A place in a column: a step's box, or a thin lane in which arrows pass the column without crossing a box."""
 
     column: int
-    feeders: list["Slot"]
+    inputs: list["Slot"]
     number: int = 0
     label: str = ""
     step: Step | None = None
@@ -46,7 +46,7 @@ class Slot:
         return [
             f"M{self.x - COLUMN_GAP} {start.middle}C{bend} {start.middle} {bend} {self.middle} {self.x} {self.middle}"
             + onward
-            for start in self.feeders
+            for start in self.inputs
         ]
 
 
@@ -68,12 +68,12 @@ def layout(steps: list[tuple[str, Step]]) -> Graph | None:
     height = max(map(_height, columns))
     slots = [slot for column in columns for slot in column]
     # Placing each slot near its neighbours, forwards, backwards and forwards again, untangles most arrows.
-    feeders = {slot: slot.feeders for slot in slots}
+    inputs = {slot: slot.inputs for slot in slots}
     followers: dict[Slot, list[Slot]] = {slot: [] for slot in slots}
     for slot in slots:
-        for feeder in slot.feeders:
-            followers[feeder].append(slot)
-    for sweep, neighbours in ((columns, feeders), (columns[::-1], followers), (columns, feeders)):
+        for source in slot.inputs:
+            followers[source].append(slot)
+    for sweep, neighbours in ((columns, inputs), (columns[::-1], followers), (columns, inputs)):
         for column in sweep:
             _arrange(column, neighbours, height)
     return Graph(slots, columns[-1][0].x + BOX_WIDTH, height)
@@ -95,7 +95,7 @@ def _columns(steps: list[tuple[str, Step]]) -> list[list[Slot]]:
     boxes: dict[str, Slot] = {}
     earlier: dict[str, set[str]] = {}
 
-    def carried(slot: Slot, column: int) -> Slot:
+    def extended_to(slot: Slot, column: int) -> Slot:
         while slot.column < column:
             if not slot.lane:
                 slot.lane = Slot(slot.column + 1, [slot])
@@ -108,7 +108,7 @@ def _columns(steps: list[tuple[str, Step]]) -> list[list[Slot]]:
         implied = {name for need in needs for name in earlier[need]}
         earlier[label] = implied | set(needs)
         column = max((boxes[need].column + 1 for need in needs), default=0)
-        feeders = [carried(boxes[need], column - 1) for need in needs if need not in implied]
-        boxes[label] = Slot(column, feeders, number, label, step)
+        inputs = [extended_to(boxes[need], column - 1) for need in needs if need not in implied]
+        boxes[label] = Slot(column, inputs, number, label, step)
         columns[column].append(boxes[label])
     return [columns[index] for index in range(len(columns))]

@@ -9,8 +9,8 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from ensemble.reports import annotated, graph, groups, spending, text, words
-from ensemble.results import SEVERITIES, STANDINGS, Claim, Result, Source
+from ensemble.reports import diffs, graph, spending, text, words
+from ensemble.results import SEVERITIES, STANDINGS, Result, TextResult
 
 # Alignment would come out as style attributes, which the page's policy refuses.
 _ALIGNMENT = re.compile(r' style="text-align:\w+"')
@@ -19,21 +19,20 @@ _ANCHOR = re.compile(r' (?:id="|href="#|aria-labelledby="|marker-end="url\(#)')
 
 
 def report(result: Result, frame: str = "page.html") -> str:
-    own_words: dict[Source, Claim] = {
-        source: claim for answer in result.answers for claim in answer.claims for source in claim.sources
-    }
-    helpers = {"annotate": annotated.annotate, "layout": graph.layout, "SEVERITIES": SEVERITIES, "STANDINGS": STANDINGS}
-    page = environment().get_template(f"{result.kind}.html")
-    return page.render(helpers, result=result, own_words=own_words, frame=frame, groups=groups, section=_section)
+    claims = [claim for answer in result.answers for claim in answer.claims]
+    own_words = {source: claim for claim in claims for source in claim.sources}
+    helpers = {"annotate": diffs.annotate, "layout": graph.layout, "SEVERITIES": SEVERITIES, "STANDINGS": STANDINGS}
+    page = environment().get_template("text.html" if isinstance(result, TextResult) else f"{result.kind}.html")
+    return page.render(helpers, result=result, own_words=own_words, frame=frame, section=_section)
 
 
 def _section(run: Result, number: int) -> Markup:
-    """One agent's whole report inside another, with anchors of its own."""
+    """One agent's report as a section of its group's page, with a prefix that keeps its anchors unique."""
     return Markup(_ANCHOR.sub(rf"\g<0>run{number}-", report(run, "section.html")))
 
 
 def environment(*loaders: BaseLoader) -> Environment:
-    """For any page of ours: pass a loader of templates that extend "page.html"."""
+    """The Jinja environment of all our pages. `loaders` add templates that extend "page.html"."""
     jinja = Environment(
         loader=ChoiceLoader([*loaders, PackageLoader("ensemble.reports")]),
         autoescape=True,
@@ -62,5 +61,5 @@ def _inline(markdown: str) -> Markup:
 
 
 def _digest(source: str) -> Markup:
-    """How a content security policy names the one style sheet or script that it allows."""
+    """The hash by which the content security policy allows an inline style sheet or script."""
     return Markup(f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'")

@@ -1,4 +1,4 @@
-"""Lines for a terminal. Everything that goes in is made plain first."""
+"""Builds a terminal report line by line, with colour and wrapping. All text is escaped on the way in."""
 
 import re
 import textwrap
@@ -42,9 +42,9 @@ class Page:
         self.lines.append(" " * indent + "  ".join(self.paint(one_line(text), style) for text, style in pieces if text))
 
     def title(self, text: str, style: str = "bold", *, lead: str = "", lead_style: str = "", indent: int = 0) -> None:
-        """Wrapped for a screen; on one line, for grep, where there is no colour."""
+        """Add a short text. It wraps on a screen, but stays on one line, for grep, where there is no colour."""
         lines = self._wrap(one_line(text), indent + len(lead)) if self.color else [one_line(text)]
-        self._hang([self.paint(line, style) for line in lines], lead, lead_style, indent)
+        self._add_indented([self.paint(line, style) for line in lines], lead, lead_style, indent)
 
     def prose(self, text: str, style: str = "", *, lead: str = "", lead_style: str = "dim", indent: int = 0) -> None:
         """Wrapped text that keeps its paragraphs and lists. Code and tables are not wrapped."""
@@ -60,8 +60,8 @@ class Page:
                 lines.append(line)
             else:
                 wrapped = self._wrap(line, indent + len(lead))
-                lines += [self.paint(part, style) for part in wrapped] if style else self._marked(wrapped)
-        self._hang(lines, lead, lead_style, indent)
+                lines += [self.paint(piece, style) for piece in wrapped] if style else self._highlighted(wrapped)
+        self._add_indented(lines, lead, lead_style, indent)
 
     def section(self, title: str, items: Iterable[str]) -> None:
         for number, item in enumerate(items):
@@ -76,12 +76,12 @@ class Page:
         hang = " " * min(mark.end() if (mark := _LIST_MARK.match(line)) else 0, 8)
         return textwrap.wrap(line, room, subsequent_indent=hang, break_long_words=False, break_on_hyphens=False) or [""]
 
-    def _marked(self, lines: list[str]) -> list[str]:
+    def _highlighted(self, lines: list[str]) -> list[str]:
         """Colour Markdown's headings and inline code, leaving every character in place."""
         if re.match("#+ ", lines[0]):
             return [self.paint(line, "bold") for line in lines]
         return re.sub("`[^`]+`", lambda code: self.paint(code[0], "cyan"), "\n".join(lines)).split("\n")
 
-    def _hang(self, lines: list[str], lead: str, lead_style: str, indent: int) -> None:
+    def _add_indented(self, lines: list[str], lead: str, lead_style: str, indent: int) -> None:
         self.lines.append(" " * indent + self.paint(lead, lead_style) + lines[0])
         self.lines += [" " * (indent + len(lead)) + line for line in lines[1:]]

@@ -14,7 +14,7 @@ def render_preview(preview: Preview, format: str) -> str:
         total = f"All together: {count(preview.estimate.calls, 'call')}, cost {money(preview.estimate.cost)}.\n"
         return "\n".join([*(render_preview(run, format) for run in preview.runs), total])
     sections = [f"--- System prompt ---\n{preview.system}"] if preview.system else []
-    sections += [f"--- Prompt {number} ---\n{part.prompt}" for number, part in enumerate(preview.slices, 1)]
+    sections += [f"--- Prompt {number} ---\n{each.prompt}" for number, each in enumerate(preview.slices, 1)]
     estimate = preview.estimate
     label = "Estimate, without what is cached" if preview.slices else "Estimate"
     summary = [
@@ -22,9 +22,9 @@ def render_preview(preview: Preview, format: str) -> str:
         *preview.notes,
         f"{preview.agent}, with {', '.join(preview.models) or 'no model'}, merged by {preview.strategy}.",
         *(
-            f"Slice {number}, about {part.tokens:,} tokens: {', '.join(part.files)}"
-            for number, part in enumerate(preview.slices, 1)
-            if part.files
+            f"Slice {number}, about {each.tokens:,} tokens: {', '.join(each.files)}"
+            for number, each in enumerate(preview.slices, 1)
+            if each.files
         ),
         *(f"Skipped {skipped.file}: {skipped.reason}" for skipped in preview.skipped),
         f"{label}: {count(estimate.calls, 'call')}, {estimate.input_tokens:,} tokens in,"

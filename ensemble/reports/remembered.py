@@ -1,4 +1,4 @@
-"""What is kept of a finding, in a file or a comment, so that a later review can recognise it."""
+"""Recognises a finding in a later review, from a short record of it in a dismissals file or a comment."""
 
 import re
 from collections.abc import Sequence
@@ -31,12 +31,12 @@ class Remembered(Document):
 def recognise(
     earlier: Sequence[Remembered], findings: Sequence[Finding], change: ChangeSummary | None
 ) -> dict[int, int]:
-    """From the index of each finding that was seen before, reworded or moved, to its index in `earlier`."""
+    """Map the index of each finding that was seen before, even if reworded or moved, to its index in `earlier`."""
     before = [as_finding(each, change) for each in earlier]
     now = [as_finding(Remembered.of(finding), None) for finding in findings]
     likely = match_findings(list(map(_without_code_words, before)), list(map(_without_code_words, now)))
     matches = {index: match for index, match in likely.items() if same_finding(before[match], now[index])}
-    # Matching goes by shared words, of which a very short finding may have none even with itself.
+    # A very short finding may have no words to match by, so identical findings are paired as well.
     unclaimed = {_words(finding): index for index, finding in enumerate(before)}
     for index in matches.values():
         unclaimed.pop(_words(before[index]), None)
@@ -47,7 +47,7 @@ def recognise(
 
 
 def says_nothing_new(old: Finding, claim: Finding) -> bool:
-    """Stricter than `recognise`: `old` has each word of the title, and each name picked from the quote."""
+    """Whether `old` matches `claim` and also has each word of its title and each quoted name that it discusses."""
     new = Remembered.of(claim)
     if (new.title, new.detail) == (old.title, old.detail):
         return True
@@ -55,7 +55,7 @@ def says_nothing_new(old: Finding, claim: Finding) -> bool:
         return False
     known = _stems(f"{old.title} {old.detail} {old.fix}")
     named = _stems(new.title) | (_stems(new.detail) & _stems(new.quote))
-    # "charged" is no news beside "undercharged".
+    # A longer word counts as known if a known one contains it, as "undercharged" contains "charged".
     return all(word in known or (len(word) >= _STEM_CHARS and any(word in each for each in known)) for word in named)
 
 
@@ -65,7 +65,7 @@ def _stems(text: str) -> set[str]:
 
 
 def as_finding(remembered: Remembered, change: ChangeSummary | None) -> Finding:
-    """Under the name that its file has after the change."""
+    """Turn a record back into a finding, following its file if the change renames it."""
     renamed = {file.old_path: file.path for file in change.files if file.old_path} if change else {}
     finding = Finding(**remembered.model_dump(include=set(Remembered.model_fields)))
     finding.file = renamed.get(finding.file or "", finding.file)
@@ -73,7 +73,7 @@ def as_finding(remembered: Remembered, change: ChangeSummary | None) -> Finding:
 
 
 def _without_code_words(finding: Finding) -> Finding:
-    """Any two bugs on one line share the words of that line, so those are no sign of being the same."""
+    """Remove the quoted code's words from the prose, since any two bugs on one line would share them."""
     quoted = set(re.findall(r"\w+", finding.quote.lower()))
     prose = finding.model_dump(include={"title", "detail", "fix"})
     keep = lambda word: "" if word[0].lower() in quoted else word[0]  # noqa: E731

@@ -1,7 +1,7 @@
-"""Time, tokens and cost, as plain words for every format."""
+"""Time, tokens and cost, worded for every format."""
 
 from ensemble.reports.words import count, joined
-from ensemble.results import MemberReport, Result, Usage
+from ensemble.results import MemberReport, Result, TextResult, Usage
 
 USAGE_COLUMNS = ("Seat", "Model", "Time", "In", "Cached", "Out", "Reasoning", "Cost", "Note")
 
@@ -21,9 +21,14 @@ def duration(seconds: float) -> str:
 def spent(seat: MemberReport) -> str:
     """A seat's tokens and cost so far."""
     tokens = count(seat.input_tokens + seat.output_tokens, "token")
-    return joined(
-        [*([tokens, money(seat.cost).replace("unknown", "cost unknown")] if seat.calls else []), _reused(seat)]
-    )
+    cost = "cost unknown" if seat.cost is None else money(seat.cost)
+    return joined([tokens, cost, _reused(seat)]) if seat.calls else _reused(seat)
+
+
+def group_total(result: TextResult) -> str:
+    """The time and cost of a whole group, chain or delegation."""
+    agents, cost = count(len(result.runs), "agent"), f"total cost {money(result.usage.cost)}"
+    return joined([f"Run {result.id}", agents, duration(result.seconds), cost]) if result.id else ""
 
 
 def seats(result: Result) -> list[tuple[str, MemberReport]]:
@@ -53,8 +58,7 @@ def _usage_row(name: str, model: str, seconds: float, usage: Usage, note: str) -
 
 
 def _seat_note(seat: MemberReport) -> str:
-    remarks = ["failed" if seat.status == "failed" else "", "too small to trust" if seat.tiny else "", _reused(seat)]
-    return ", ".join(filter(None, remarks))
+    return ", ".join(filter(None, ["failed" if seat.status == "failed" else "", _reused(seat)]))
 
 
 def _reused(seat: MemberReport) -> str:

@@ -2,30 +2,13 @@
 
 import textwrap
 
-from ensemble.reports import groups, spending, words
+from ensemble.reports import spending, words
 from ensemble.reports.page import Page
 from ensemble.reports.text import one_line, plain
-from ensemble.results import (
-    Claim,
-    Decision,
-    Finding,
-    PlanCheck,
-    PlanResult,
-    Result,
-    ReviewResult,
-    Step,
-    TextResult,
-    is_kept,
-)
+from ensemble.results import Claim, Decision, Finding, PlanResult, Result, ReviewResult, Step, TextResult, is_kept
 
 SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "blue"}
-VERDICT_STYLES = {
-    "approve": "green",
-    "comment": "yellow",
-    "request_changes": "red",
-    "incomplete": "red",
-    "skipped": "yellow",
-}
+VERDICT_STYLES = {"approve": "green", "request_changes": "red", "incomplete": "red"}
 STATE_STYLES = {"done": "green", "partial": "yellow", "missing": "red", "chosen": "green", "open": "yellow"}
 MARK_STYLES = {"+": "green", "-": "red"}
 FILES_ON_SCREEN = 10
@@ -36,21 +19,17 @@ LABEL = 10
 def report(result: Result, color: bool, width: int) -> str:
     page = Page(color, width)
     alarm(page, result)
-    if result.kind == "text" and result.runs:
-        _group(page, result)
-        return str(page)
-    if result.kind == "review":
+    if isinstance(result, ReviewResult):
         _review(page, result)
-    elif result.kind == "plan":
+    elif isinstance(result, PlanResult):
         _plan(page, result)
+    elif result.runs:
+        _group(page, result)
     else:
         _text(page, result)
-    _patches(page, result)
-    if result.kind != "text" or color:
-        page.section("Notes", result.notes)
-        _footer(page, result)
-    if result.kind == "review" and result.findings and color:
-        _verdict(page, result, words.alarm(result))  # again, since the top has scrolled away
+        _patches(page, result)
+        if color:  # a pipe gets only the answer
+            _footer(page, result)
     return str(page)
 
 
@@ -98,7 +77,7 @@ def step(page: Page, label: str, planned: Step, *, merged: bool = True) -> None:
 
 
 def _verdict(page: Page, result: ReviewResult, remark: str = "") -> None:
-    page.row((words.headline(result), f"bold {VERDICT_STYLES[result.verdict]}"), (remark, "yellow"))
+    page.row((words.headline(result), f"bold {VERDICT_STYLES.get(result.verdict, 'yellow')}"), (remark, "yellow"))
 
 
 def _review(page: Page, result: ReviewResult) -> None:
@@ -107,25 +86,27 @@ def _review(page: Page, result: ReviewResult) -> None:
     page.prose(words.plan_gap(result), "yellow")
     for line in words.scope(result):
         page.prose(line, "dim")
-    for standing, findings in words.by_standing(result.findings).items():
-        page.heading(f"{standing.capitalize()} ({len(findings):,})")
+    for title, findings in words.by_standing(result.findings).items():
+        page.heading(title)
         for found in findings:
             (finding if is_kept(found) else _brief_finding)(page, found)
-    if result.plan_check:
-        _plan_check(page, result.plan_check)
+    _plan_check(page, result)
+    _skipped(page, result)
+    _patches(page, result)
+    _footer(page, result)
+    if result.findings and page.color:
+        _verdict(page, result, words.alarm(result))  # again, since the top has scrolled away
+
+
+def _skipped(page: Page, result: ReviewResult) -> None:
     if result.skipped:
         page.heading(f"Not reviewed ({words.count(len(result.skipped), 'file')})")
     for reason, files in words.skipped_groups(result.skipped).items():
         page.prose(reason, lead="• ")
-        _skipped_files(page, files)
-
-
-def _skipped_files(page: Page, files: list[str]) -> None:
-    shown = files[:FILES_ON_SCREEN] if page.color else files
-    for file in shown:
-        page.row((file, "dim"), indent=2)
-    if len(shown) < len(files):
-        page.row((f"and {len(files) - len(shown):,} more, named by --format markdown", "dim"), indent=2)
+        if page.color and (more := len(files[FILES_ON_SCREEN:])):
+            files[FILES_ON_SCREEN:] = [f"and {more:,} more, named by --format markdown"]
+        for file in files:
+            page.row((file, "dim"), indent=2)
 
 
 def _brief_finding(page: Page, found: Finding) -> None:
@@ -156,7 +137,9 @@ def _code(page: Page, found: Finding) -> None:
     page.gap()
 
 
-def _plan_check(page: Page, check: PlanCheck) -> None:
+def _plan_check(page: Page, result: ReviewResult) -> None:
+    if not (check := result.plan_check):
+        return
     if check.steps:
         page.heading("Against the plan")
     for item in check.steps:
@@ -178,17 +161,18 @@ def _plan(page: Page, result: PlanResult) -> None:
         page.heading("Steps")
     for label, planned in steps:
         step(page, label, planned)
-    page.section("Risks", result.risks)
-    page.section("Open questions", result.questions)
-    page.section("Left out", map(words.dropped, words.left_out(result.steps)))
+    for title, items in words.plan_lists(result).items():
+        page.section(title, items)
+    _patches(page, result)
+    _footer(page, result)
 
 
 def _decision(page: Page, number: int, decision: Decision) -> None:
     page.title(decision.topic, lead=f"{number}. ".rjust(LABEL), lead_style="bold blue")
     for index, option in enumerate(decision.options):
         state = words.option_state(decision, index)
-        lead = _label("" if state == "not chosen" else state) + f"{index + 1}) "
-        page.prose(words.held(option.summary, option.sources), lead=lead, lead_style=STATE_STYLES.get(state, "dim"))
+        lead, style = _label("" if state == "not chosen" else state) + f"{index + 1}) ", STATE_STYLES.get(state, "dim")
+        page.prose(words.credited(option.summary, option.sources), lead=lead, lead_style=style)
     field(page, "Why", decision.reason)
     page.gap()
 
@@ -196,7 +180,7 @@ def _decision(page: Page, number: int, decision: Decision) -> None:
 def _text(page: Page, result: TextResult) -> None:
     if page.color:
         page.prose(result.text)
-        page.section("Dropped in the merge", map(words.dropped, words.left_out(result.claims)))
+        page.section("Dropped in the merge", words.left_out(result.claims))
     else:
         page.lines.append(plain(result.text))
 
@@ -213,12 +197,12 @@ def _group(page: Page, result: TextResult) -> None:
     if page.color:
         page.gap()
         _overview(page, result)  # again, since the top has scrolled away
-        page.prose(groups.total(result), "dim")
+        page.prose(spending.group_total(result), "dim")
 
 
 def _overview(page: Page, result: TextResult) -> None:
-    for run, line in groups.overview(result):
-        page.row((line, "red" if run.exit_code else "green" if run.status == "complete" else "yellow"))
+    for run in result.runs:
+        page.row((words.ending(run), "red" if run.exit_code else "green" if run.status == "complete" else "yellow"))
 
 
 def _patches(page: Page, result: Result) -> None:
@@ -232,6 +216,7 @@ def _patches(page: Page, result: Result) -> None:
 
 
 def _footer(page: Page, result: Result) -> None:
+    page.section("Notes", result.notes)
     page.gap()
     columns = [list(map(one_line, column)) for column in zip(*spending.usage_table(result), strict=True)]
     if sum(max(map(len, column)) + 2 for column in columns) - 2 > page.width:

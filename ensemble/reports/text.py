@@ -1,4 +1,4 @@
-"""Keeps untrusted text text: in a terminal, in a CI log and in Markdown."""
+"""Escapes untrusted text, so that it cannot act as a command or as markup in a terminal, a CI log or Markdown."""
 
 import re
 from functools import cache
@@ -63,17 +63,17 @@ def cell(text: str) -> str:
 def block(text: str, *, headings: bool = False) -> str:
     """Markdown for prose. Lists, tables and code are kept; HTML, links, images and mentions become text."""
     lines = plain(text).strip("\n").split("\n")
-    parts: list[str] = []
+    output: list[str] = []
     done = 0
     for token in _parser().parse("\n".join(lines)) if len(lines) > 1 else []:
         if token.type in ("fence", "code_block") and token.map:
             start, end = token.map
-            # Up to three spaces keep a fence in its list item, and leave it a fence anywhere else.
+            # A fence in a list item needs an indent, but more than three spaces could turn it into plain code.
             indent = " " * min(3, len(lines[start]) - len(lines[start].lstrip(" "))) if token.level else ""
             code = code_block(token.content, token.info)
-            parts += [*_prose(lines[done:start], headings), *(indent + line for line in code.split("\n"))]
+            output += [*_prose(lines[done:start], headings), *(indent + line for line in code.split("\n"))]
             done = end
-    return "\n".join([*parts, *_prose(lines[done:], headings)]).rstrip()
+    return "\n".join([*output, *_prose(lines[done:], headings)]).rstrip()
 
 
 def code_span(text: str) -> str:
@@ -116,14 +116,14 @@ def _prose(lines: list[str], headings: bool) -> list[str]:
 
 def _line(line: str, headings: bool = False, in_table: bool = False) -> str:
     pieces = _SPAN.split(line)
-    parts = [_escaped(pieces[0])]
+    output = [_escaped(pieces[0])]
     for span, ticks, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
         # A backtick or an address just before a span would swallow its opening, and a pipe would split it.
-        word = parts[-1].rpartition(" ")[2]
+        word = output[-1].rpartition(" ")[2]
         gap = " " if word.endswith("`") or "://" in word or "www." in word.lower() else ""
         code = span if ticks else f"`{span}`"
-        parts.append(gap + (re.sub(r"(?<!\\)\|", r"\\|", code) if in_table else code) + _escaped(after))
-    line = _OPENER.sub(r"\1\\", "".join(parts))
+        output.append(gap + (re.sub(r"(?<!\\)\|", r"\\|", code) if in_table else code) + _escaped(after))
+    line = _OPENER.sub(r"\1\\", "".join(output))
     return line if headings else _HEADING.sub(r"\1\\", line)
 
 

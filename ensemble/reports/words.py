@@ -1,4 +1,4 @@
-"""What every format says about a result, as plain words. Each format escapes them in its own way."""
+"""The wording that all report formats share. It is plain text, which each format escapes in its own way."""
 
 import re
 from collections import Counter, defaultdict
@@ -44,7 +44,7 @@ def count(number: int, noun: str) -> str:
 
 
 def alarm(result: Result) -> str:
-    """The first line of a run that lost something; empty for one that did not."""
+    """The warning that heads the report of a degraded or incomplete run. Empty for a complete one."""
     failed = [member.name for member in result.members if member.status == "failed"]
     if result.status == "complete" and not result.problems and not failed:
         return ""
@@ -52,8 +52,8 @@ def alarm(result: Result) -> str:
     if not failed:
         return f"{label} run"
     seats = len(result.members)
-    if any(name in part.answered for part in result.parts for name in failed):
-        whole = f"{seats - len(failed)} of {count(seats, 'model')} answered every part"
+    if any(name in each.answered for each in result.parts for name in failed):
+        whole = f"{seats - len(failed)} of {count(seats, 'model')} answered every slice"
         return f"{label} run: {whole}; {', '.join(failed)} did not"
     return f"{label} run: {seats - len(failed)} of {count(seats, 'model')} answered; {', '.join(failed)} failed"
 
@@ -63,12 +63,16 @@ def problems(result: Result) -> list[str]:
 
 
 def headline(result: Result) -> str:
-    if result.kind == "review":
-        return VERDICTS[result.verdict]
-    if result.outcome == "request_changes":  # by a review that it holds
+    if isinstance(result, ReviewResult) or result.outcome == "request_changes":  # a group may hold a review
         return VERDICTS[result.outcome]
-    noun = "Plan" if result.kind == "plan" else "Answer"
+    noun = "Plan" if isinstance(result, PlanResult) else "Answer"
     return f"{noun} incomplete" if result.status == "incomplete" else noun
+
+
+def ending(run: Result) -> str:
+    """One line on how an agent of a group, a chain or a delegation ended."""
+    outcome = "Incomplete" if run.status == "incomplete" else VERDICTS.get(run.outcome, "Done")
+    return f"{run.agent}: {outcome}" + (" (degraded)" if run.status == "degraded" else "")
 
 
 def tally(result: ReviewResult) -> str:
@@ -105,28 +109,22 @@ def scope(result: ReviewResult) -> list[str]:
 
 
 def provenance(result: Result) -> str:
-    heard = {answer.member for answer in result.answers}
-    names = ", ".join(member.name for member in result.members if member.status == "ok" or member.name in heard)
-    merged = result.strategy and len(result.answers or result.members) > 1
-    return joined(
-        [
-            result.id and f"Run {result.id}",
-            result.agent,
-            names and f"answers from {names}",
-            f"merged by {result.strategy}" if merged else "",
-        ]
-    )
+    """The report's last line: the run, its agent, who answered and how the answers were merged."""
+    answered = {answer.member for answer in result.answers}
+    names = ", ".join(member.name for member in result.members if member.status == "ok" or member.name in answered)
+    merged = f"merged by {result.strategy}" if result.strategy and len(result.answers or result.members) > 1 else ""
+    return joined([result.id and f"Run {result.id}", result.agent, names and f"answers from {names}", merged])
 
 
-def joined(parts: Iterable[str]) -> str:
-    return " · ".join(part for part in parts if part)
+def joined(pieces: Iterable[str]) -> str:
+    return " · ".join(filter(None, pieces))
 
 
 def who(sources: Iterable[Source]) -> str:
     return ", ".join(dict.fromkeys(source.member for source in sources))
 
 
-def held(text: str, sources: Sequence[Source]) -> str:
+def credited(text: str, sources: Sequence[Source]) -> str:
     return f"{text} ({who(sources)})" if sources else text
 
 
@@ -138,17 +136,14 @@ def place(where: Finding | Place | Wording) -> str:
 
 
 def credit(finding: Finding) -> str:
-    return joined(
-        [
-            "removed code" if finding.side == "old" else "",
-            f"raised by {who(finding.sources)}" if finding.sources else "",
-            f"{finding.confidence} confidence" if finding.confidence else "",
-        ]
-    )
+    """Who reported a finding and how sure they were, with a remark if it is about removed code."""
+    raised = f"raised by {who(finding.sources)}" if finding.sources else ""
+    confidence = f"{finding.confidence} confidence" if finding.confidence else ""
+    return joined(["removed code" if finding.side == "old" else "", raised, confidence])
 
 
 def other_voices(finding: Finding) -> list[tuple[str, str]]:
-    """Labelled lines: both sides of a dispute, and the claims that were grouped under another's words."""
+    """A (label, text) pair for each side of a dispute, and for each other member's wording of the finding."""
     dispute = finding.dispute
     sides = [("Arbiter", _opinion(dispute.arbiter)), ("Second", _opinion(dispute.second))] if dispute else []
     return sides + [("Also", _wording(each)) for each in finding.also_said]
@@ -185,12 +180,13 @@ def code_lines(finding: Finding) -> list[CodeLine]:
 
 
 def by_standing(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
-    groups = {str(standing): [found for found in findings if found.standing == standing] for standing in STANDINGS}
-    return {standing: group for standing, group in groups.items() if group}
+    """The findings under a heading for each standing, such as "Confirmed (2)"."""
+    groups = {standing: [found for found in findings if found.standing == standing] for standing in STANDINGS}
+    return {f"{standing.capitalize()} ({len(group):,})": group for standing, group in groups.items() if group}
 
 
 def labelled(steps: Iterable[Step]) -> list[tuple[str, Step]]:
-    """Steps with the label by which others depend on them."""
+    """Each step with its label: its id, or else its number."""
     return [(step.id or str(number), step) for number, step in enumerate(steps, 1)]
 
 
@@ -198,18 +194,15 @@ def working_steps(result: PlanResult) -> list[tuple[str, Step]]:
     return labelled(filter(is_kept, result.steps))
 
 
-def cited(claims: Iterable[Claim]) -> set[Source]:
-    """The members' claims that live on in the merged answer."""
-    return {source for claim in claims if is_kept(claim) for source in claim.sources}
+def left_out(claims: Iterable[Claim]) -> list[str]:
+    """One line for each claim that the merge left out: what, whose and why."""
+    dropped = [claim for claim in claims if not is_kept(claim)]
+    return [f"{credited(claim.title, claim.sources)}: {claim.reason or claim.standing}" for claim in dropped]
 
 
-def left_out(claims: Iterable[Claim]) -> list[Claim]:
-    return [claim for claim in claims if not is_kept(claim)]
-
-
-def dropped(claim: Claim) -> str:
-    """One line for a claim that was left out: what, whose and why."""
-    return f"{held(claim.title, claim.sources)}: {claim.reason or claim.standing}"
+def plan_lists(result: PlanResult) -> dict[str, list[str]]:
+    """The lists that follow a plan's steps, by title."""
+    return {"Risks": result.risks, "Open questions": result.questions, "Left out": left_out(result.steps)}
 
 
 def option_state(decision: Decision, index: int) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ensemble.common.files import shipped
 from ensemble.errors import UsageError
 from ensemble.reports import FORMATS, render, render_answers
-from ensemble.results import Finding, MemberReport, ReviewResult, Skipped
+from ensemble.results import Finding, MemberReport, ReviewResult, Skipped, TextResult
 from tests.reports import samples
 from tests.reports.samples import lose, plan, review, text
 
@@ -205,3 +205,13 @@ def test_the_manual_names_every_json_key(make):
         *(key for name in ("members", "findings", "steps") for item in report.get(name, []) for key in item),
     }
     assert {key for key in keys if f"`{key}`" not in manual} == set()
+
+
+@pytest.mark.parametrize("format", READABLE)
+def test_a_new_kind_that_extends_text_prints_as_text(format):
+    class Summary(TextResult):
+        kind: str = "summary"
+
+    result = Summary(**{**dict(text()), "kind": "summary"})
+    assert render(result, format) == render(text(), format)
+    assert render_answers(result, format) == render_answers(text(), format)

@@ -105,5 +105,5 @@ def test_the_step_graph_drops_implied_arrows_and_leads_long_ones_round_the_boxes
     slots = layout([(label, Step(title=label, depends_on=after)) for label, after in needs.items()]).slots
     boxes = {slot.label: slot for slot in slots if slot.step}
     assert {label: box.column for label, box in boxes.items()} == {"a": 0, "b": 1, "c": 2, "d": 0, "e": 3}
-    assert boxes["c"].feeders == [boxes["b"]]
+    assert boxes["c"].inputs == [boxes["b"]]
     assert [slot.column for slot in slots if not slot.step] == [1, 2]
