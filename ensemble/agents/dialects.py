@@ -27,12 +27,11 @@ class Dialect:
 
 
 ENSEMBLE = Dialect("ensemble", ".ensemble/agents", "agents", replaces_host=False)
-AUGMENT = Dialect(
-    "augment", ".augment/agents", ".augment/agents", empty_tools=ALL_TOOLS, all_skills=True, replaces_host=False
-)
 OTHER_TOOLS = (
     Dialect("claude", ".claude/agents", ".claude/agents"),
-    AUGMENT,
+    Dialect(
+        "augment", ".augment/agents", ".augment/agents", empty_tools=ALL_TOOLS, all_skills=True, replaces_host=False
+    ),
     Dialect("verdent", None, ".verdent/subagents"),
     Dialect(
         "commandcode",
@@ -74,10 +73,7 @@ class AgentFolder:
 def sources(project: Project, *, own_only: bool = False) -> list[AgentFolder]:
     """Lists every folder of agent files, in order of precedence."""
     others = () if own_only else OTHER_TOOLS
-    user = [
-        _on_disk("user", ENSEMBLE, user_folder()),
-        *(_on_disk("user", dialect, Path.home()) for dialect in others),
-    ]
+    user = [_on_disk("user", ENSEMBLE, user_folder()), *(_on_disk("user", dialect, Path.home()) for dialect in others)]
     local = [
         AgentFolder("project", dialect, project.root, project.files, dialect.project_folder)
         for dialect in (ENSEMBLE, *others)
@@ -105,6 +101,6 @@ def dialect_of(front: Frontmatter, folder: Dialect) -> Dialect:
     if front.get("write") or front.word("mode") in ("advisory", "executor"):  # Deevs
         writes = front.flag("write", default=front.word("mode") == "executor")
         return replace(folder, default_tools=(*READ_ONLY, *(("edit", "write") if writes else ()), "bash"))
-    if front.get("disabledtools"):
-        return replace(folder, empty_tools=AUGMENT.empty_tools)
+    if front.get("disabledtools"):  # Augment
+        return replace(folder, empty_tools=ALL_TOOLS)
     return folder

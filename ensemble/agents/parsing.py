@@ -46,9 +46,8 @@ def read_agent(source: AgentFolder, path: str, project: Project) -> Agent | None
 def parse_agent(text: str, source: AgentFolder, path: str) -> Agent | None:
     file = source.root / path
     if len(text) > limits.SETTINGS_FILE_BYTES:
-        raise UsageError(
-            f"{file} is larger than the limit of {limits.SETTINGS_FILE_BYTES // limits.MB} MB. Shorten it."
-        )
+        most = limits.SETTINGS_FILE_BYTES // limits.MB
+        raise UsageError(f"{file} is larger than the limit of {most} MB. Shorten it.")
     if not (front := read_frontmatter(text, str(file))):
         return None
     dialect = dialect_of(front, source.dialect)

@@ -8,7 +8,6 @@ from typing import Any
 from ensemble.common.templates import Prompts
 from ensemble.errors import ModelError
 from ensemble.models import client, local, programs
-from ensemble.models.abilities import Abilities, known_abilities, without_rejected
 from ensemble.models.budget import Budget
 from ensemble.models.calls import Model, ModelCall, Reply, estimate_tokens
 from ensemble.models.facts import provider_of
@@ -16,7 +15,7 @@ from ensemble.models.failures import Failure, translated
 from ensemble.models.keys import key_problem
 from ensemble.models.prices import cost_of
 from ensemble.models.replies import CutOff, check_size, read_reply, read_usage
-from ensemble.models.requests import build_request, estimate_input
+from ensemble.models.requests import Abilities, build_request, estimate_input, known_abilities, without_rejected
 from ensemble.models.retries import Retries
 from ensemble.results import Usage
 

@@ -25,9 +25,8 @@ def exact_id(name: str) -> str:
     provider, slash, rest = name.partition("/")
     provider = provider.lower()
     if not slash:
-        if found := ALIASES.get(provider) or next(
-            (i for maker in _MAKERS if (i := f"{maker}/{provider}") in rows()), ""
-        ):
+        guesses = (f"{maker}/{provider}" for maker in _MAKERS)
+        if found := ALIASES.get(provider) or next((guess for guess in guesses if guess in rows()), None):
             return found
         raise UsageError(f"Unknown model '{name}'. {_suggestion(name)}")
     if provider not in ("local", "cli") and provider not in litellm_providers():
@@ -47,7 +46,7 @@ def loose_id(loose: str) -> str | None:
     if not version and (alias := ALIASES.get("".join(words - {"claude"}))):
         return alias
     ranked = []
-    for model_id in _made_models():
+    for model_id in _makers_models():
         its_words, its_version = _words_and_version(model_id.partition("/")[2])
         if words <= its_words and its_version[: len(version)] == version:
             unusual = bool(retired_on(model_id) or _SPECIALISED.search(model_id))
@@ -65,7 +64,7 @@ def retired_on(model_id: str) -> str | None:
     return day if day and day <= date.today().isoformat() else None
 
 
-def _made_models() -> list[str]:
+def _makers_models() -> list[str]:
     return [model_id for model_id in rows() if provider_of(model_id) in _MAKERS]
 
 
@@ -79,7 +78,7 @@ def _words_and_version(name: str) -> tuple[set[str], tuple[int, ...]]:
 def _suggestion(name: str) -> str:
     provider, slash, rest = name.lower().partition("/")
     providers = get_close_matches(provider, [*litellm_providers(), "local", "cli"], n=1, cutoff=0.8) if slash else []
-    bare = {model_id.partition("/")[2]: model_id for model_id in _made_models()} | ALIASES
+    bare = {model_id.partition("/")[2]: model_id for model_id in _makers_models()} | ALIASES
     guesses = [
         *(f"{close}/{rest}" for close in providers),
         loose_id(name),

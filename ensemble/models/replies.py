@@ -39,8 +39,7 @@ def read_reply(model: Model, request: dict[str, Any], response: Any) -> Reply:
         )
     calls = [ToolCall(c.id, c.function.name or "", c.function.arguments or "{}") for c in message.tool_calls or ()]
     check_size(text + "".join(call.name + call.arguments for call in calls))
-    cut = _prompt_cut(model, request["messages"], _reported(response))
-    return Reply(text, message.model_dump(exclude_none=True), calls, cut)
+    return Reply(text, message.model_dump(exclude_none=True), calls, _prompt_cut(model, request["messages"], response))
 
 
 def check_size(answer: str) -> None:
@@ -54,23 +53,17 @@ def check_size(answer: str) -> None:
 
 def read_usage(model: Model, response: Any, estimated_input: int) -> Usage:
     """Returns the tokens and cost of a response. Where a server reports no tokens, they are estimated."""
-    usage = _reported(response)
-    usage.input_tokens = usage.input_tokens or estimated_input
-    usage.output_tokens = usage.output_tokens or sum(map(_estimate_output, response.choices))
+    usage = Usage(
+        input_tokens=_count(response, "prompt_tokens") or estimated_input,
+        output_tokens=_count(response, "completion_tokens") or sum(map(_estimate_output, response.choices)),
+        cached_tokens=_count(response, "prompt_tokens_details", "cached_tokens"),
+        reasoning_tokens=_count(response, "completion_tokens_details", "reasoning_tokens"),
+    )
     written = _count(response, "cache_creation_input_tokens")
     usage.cost = cost_of(
         model, usage.input_tokens, usage.output_tokens, cache_read=usage.cached_tokens, cache_written=written
     )
     return usage
-
-
-def _reported(response: Any) -> Usage:
-    return Usage(
-        input_tokens=_count(response, "prompt_tokens"),
-        output_tokens=_count(response, "completion_tokens"),
-        cached_tokens=_count(response, "prompt_tokens_details", "cached_tokens"),
-        reasoning_tokens=_count(response, "completion_tokens_details", "reasoning_tokens"),
-    )
 
 
 def _count(response: Any, *path: str) -> int:
@@ -85,8 +78,9 @@ def _estimate_output(choice: Any) -> int:
     return estimate_tokens(text) if text else 0
 
 
-def _prompt_cut(model: Model, messages: Sequence[Message], usage: Usage) -> str | None:
-    read = usage.input_tokens + usage.cached_tokens  # some gateways leave cached tokens out of the count
+def _prompt_cut(model: Model, messages: Sequence[Message], response: Any) -> str | None:
+    # Some gateways leave the cached tokens out of prompt_tokens.
+    read = _count(response, "prompt_tokens") + _count(response, "prompt_tokens_details", "cached_tokens")
     if read < _SMALLEST_WINDOW:
         return None
     # Tokenizers average 3 to 5 characters a token, apart from runs of one character. A cut leaves a power of two.

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential, wait_random
+from tenacity import AsyncRetrying, RetryCallState, wait_exponential, wait_random
 
 from ensemble.errors import Cause, ModelError
 
@@ -33,13 +33,7 @@ class Retries:
                 self._resume_at = max(self._resume_at, time.monotonic() + state.upcoming_sleep)
             note(f"{_NOTES[cause]}, retrying in {max(1, round(state.upcoming_sleep))} s")
 
-        return AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, ModelError) and error.cause in _ATTEMPTS),
-            wait=_wait,
-            stop=_stop,
-            before_sleep=before_sleep,
-            reraise=True,
-        )
+        return AsyncRetrying(retry=_should_retry, wait=_wait, before_sleep=before_sleep)
 
 
 def _wait(state: RetryCallState) -> float:
@@ -49,9 +43,11 @@ def _wait(state: RetryCallState) -> float:
     return (RATE_BACKOFF if error.cause == "rate_limit" else BACKOFF)(state)
 
 
-def _stop(state: RetryCallState) -> bool:
-    error = _error(state)
-    return state.attempt_number >= _ATTEMPTS[error.cause] or (error.retry_after or 0) > _LONGEST_WAIT
+def _should_retry(state: RetryCallState) -> bool:
+    error = state.outcome and state.outcome.exception()
+    if not isinstance(error, ModelError):
+        return False
+    return state.attempt_number < _ATTEMPTS.get(error.cause, 1) and (error.retry_after or 0) <= _LONGEST_WAIT
 
 
 def _error(state: RetryCallState) -> ModelError:
