@@ -219,6 +219,3 @@ def _with_state(entry: AgentEntry, reserved: str | None, holder: Agent | None) -
     if not entry.agent.enabled:
         return AgentEntry(entry.agent, "disabled", "disabled; `ensemble agents enable` switches it on", holds_name=True)
     return AgentEntry(entry.agent, holds_name=True)
-
-
-Entry = AgentEntry

@@ -98,6 +98,3 @@ def needing_trust(agent: Agent, settings: Settings) -> list[str]:
     elif agent.panel and settings.withheld:  # its members may be among those that the settings define
         asks.append(f"uses the models: panel {agent.panel}")
     return asks
-
-
-Status = AgentStatus

@@ -8,7 +8,8 @@ from ensemble.agents import manage
 from ensemble.agents.agent import Agent
 from ensemble.agents.frontmatter import Frontmatter
 from ensemble.agents.overrides import forget
-from ensemble.agents.registry import Entry, Registry, load_agents, load_paths
+from ensemble.agents.parsing import output_names
+from ensemble.agents.registry import AgentEntry, Registry, load_agents, load_paths
 from ensemble.agents.status import not_granted, status_of, statuses
 from ensemble.cli import completion
 from ensemble.cli.agents_display import print_agent, print_list
@@ -90,7 +91,7 @@ def show(name: str, form: str) -> None:
 @_models
 @click.option("--panel", help="A named panel, instead of -m.")
 @click.option("--tools", help='Such as "read, grep, bash(git:*)".')
-@click.option("--output", type=click.Choice(["text", "review", "plan"]))
+@click.option("--output", type=click.Choice(output_names()))
 @click.option("--color")
 @click.option("--from", "wish", metavar="SENTENCE", help="Have a model draft it: the first -m, or the main one.")
 @_user
@@ -198,7 +199,7 @@ def check(paths: tuple[Path, ...]) -> None:
     click.echo(f"Agent files checked: {len(entries)}. None is broken.")
 
 
-def _readable(entry: Entry) -> Entry:
+def _readable(entry: AgentEntry) -> AgentEntry:
     if entry.state == "broken":
         raise UsageError(str(entry.reason))
     return entry

@@ -6,14 +6,14 @@ import click
 
 from ensemble.agents.agent import Agent
 from ensemble.agents.members import own_models
-from ensemble.agents.status import Status
+from ensemble.agents.status import AgentStatus
 from ensemble.cli.output import aligned
 from ensemble.reports.text import one_line, plain
 
 _FLAGS = {"edit": "--allow-write", "write": "--allow-write", "bash": "--allow-shell", "web-fetch": "--allow-web"}
 
 
-def print_list(statuses: Sequence[Status]) -> None:
+def print_list(statuses: Sequence[AgentStatus]) -> None:
     rows = [
         (each.entry.agent.name, _origin(each.entry.agent), _short_models(each), each.state, each.entry.agent.summary)
         for each in statuses
@@ -31,7 +31,7 @@ def print_list(statuses: Sequence[Status]) -> None:
         click.echo(f"\n{plain(note)}", err=True)
 
 
-def print_agent(status: Status, not_granted: Sequence[str]) -> None:
+def print_agent(status: AgentStatus, not_granted: Sequence[str]) -> None:
     agent = status.entry.agent
     click.echo(f"{_colored(one_line(agent.name), agent)}\n{one_line(agent.description)}\n")
     facts = {
@@ -64,13 +64,13 @@ def _origin(agent: Agent) -> str:
     return agent.scope if agent.dialect == "ensemble" else f"{agent.scope}, {agent.dialect}"
 
 
-def _short_models(status: Status) -> str:
+def _short_models(status: AgentStatus) -> str:
     if len(status.models) > 1:
         return f"{len(status.models)} models"
     return status.models[0] if status.models else _asked(status.entry.agent)
 
 
-def _models(status: Status) -> str:
+def _models(status: AgentStatus) -> str:
     asked, resolved = _asked(status.entry.agent), ", ".join(status.models)
     return asked if resolved in ("", asked) else f"{resolved} (from {asked})"
 

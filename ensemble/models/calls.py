@@ -35,10 +35,6 @@ class Model:
     trustworthy: bool = True
     """If False, a run that used it is marked as degraded and never approves a change."""
 
-    @property
-    def tiny(self) -> bool:
-        return not self.trustworthy
-
 
 @dataclass(frozen=True)
 class ModelCall:
@@ -81,6 +77,3 @@ def fitting(texts: Sequence[str], tokens: int) -> list[str]:
     """Returns as many of the first texts as fit in `tokens`."""
     totals = accumulate(map(estimate_tokens, texts))
     return list(texts[: sum(1 for _ in takewhile(lambda total: total <= tokens, totals))])
-
-
-Call = ModelCall

@@ -19,7 +19,7 @@ from ensemble.config import PROJECT_CONFIG, Settings, load_settings
 from ensemble.errors import ModelError, UsageError
 from ensemble.members.dispatch import together
 from ensemble.merging.strategies import find_strategy
-from ensemble.models.calls import Call, Model
+from ensemble.models.calls import Model, ModelCall
 from ensemble.models.gateway import Gateway
 from ensemble.models.panels import choose_main
 from ensemble.onboarding.variables import keys_set
@@ -107,7 +107,7 @@ class Doctor:
         for text in dict.fromkeys(each.note or ", ".join(model.name for model in each.models) for each in choices):
             yield "ok", text.removeprefix("Panel: ")
         yield from (("ok", f"{role}: {model.name}") for role, model in others.items() if model)
-        if any(model.tiny for model in self.models):
+        if not all(model.trustworthy for model in self.models):
             yield "warning", "A member is too small to trust, and never approves a change. Choose another with -m."
 
 
@@ -132,13 +132,13 @@ def _numbers(version: str) -> list[int]:
 async def probe(models: list[Model], timeout: float, budget: float | None) -> list[Check]:
     """Make one short call to each model, through the same gateway as a real run."""
     prompts = Prompts()
-    call = Call([{"role": "user", "content": prompts.render("init/probe")}])
+    call = ModelCall([{"role": "user", "content": prompts.render("init/probe")}])
     distinct = {model.name: model for model in models}
     gateway = Gateway(prompts, budget)
     return await together(_probe(gateway, model, call, timeout) for model in distinct.values())
 
 
-async def _probe(gateway: Gateway, model: Model, call: Call, timeout: float) -> Check:
+async def _probe(gateway: Gateway, model: Model, call: ModelCall, timeout: float) -> Check:
     usage = Usage()
     try:
         await gateway.prepare(model)
