@@ -13,7 +13,7 @@ from ensemble.common.documents import Document, parse_yaml, validate
 from ensemble.common.files import decode, read_text, shipped
 from ensemble.common.project import Project, user_folder
 from ensemble.errors import UsageError
-from ensemble.repo.secrets.known_keys import register_secret
+from ensemble.repo.secrets.mask import register_secret
 from ensemble.results import SEVERITIES, Severity
 
 PROJECT_CONFIG = ".ensemble/config.yaml"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ensemble.errors import UsageError
 from ensemble.repo.git.command import repository_at
-from ensemble.repo.secrets.known_keys import register_secret
+from ensemble.repo.secrets.mask import register_secret
 
 _GITHUB = "https://github.com"
 _ORIGIN = r"(?P<scheme>https?://)?(?:[^/@]*@)?(?:www\.)?(?P<host>[\w.-]+(?::\d{1,5})?)"

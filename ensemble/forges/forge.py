@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from ensemble.errors import UsageError
-from ensemble.repo.diff.filechange import Status
+from ensemble.repo.diff.filechange import FileStatus
 
 
 class ForgeError(UsageError):
@@ -31,7 +31,7 @@ class PullRequest(NamedTuple):
 class PullFile(NamedTuple):
     path: str
     old_path: str | None
-    status: Status
+    status: FileStatus
     changed_lines: int
     patch: str
     """The forge's own hunks; comments can go only on their lines. It may leave them out or cut them."""

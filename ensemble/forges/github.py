@@ -11,10 +11,10 @@ from urllib.parse import quote
 from ensemble.forges.addresses import Address
 from ensemble.forges.forge import Comment, ForgeError, InlineComment, PullFile, PullRequest, Remote
 from ensemble.forges.rest import Rest
-from ensemble.repo.diff.filechange import Status
-from ensemble.repo.secrets.known_keys import register_secret
+from ensemble.repo.diff.filechange import FileStatus
+from ensemble.repo.secrets.mask import register_secret
 
-_STATUSES: dict[str, Status] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
+_STATUSES: dict[str, FileStatus] = {"added": "added", "removed": "deleted", "renamed": "renamed", "copied": "copied"}
 _SIDES = {"new": "RIGHT", "old": "LEFT"}
 _ACTIONS_ACCOUNT = "github-actions[bot]"
 

@@ -1,12 +1,11 @@
 import pytest
 
-from ensemble.repo.secrets import known_keys
 from tests.support.panel import BEFORE, script
 
 
 @pytest.fixture(autouse=True)
 def _no_keys_from_other_tests(monkeypatch):
-    monkeypatch.setattr(known_keys, "registered", set())
+    monkeypatch.setattr("ensemble.repo.secrets.mask._registered", set())
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def read_edits(root: Path, edits: list[Edit], rules: Rules) -> ReadFiles:
                     continue  # only its date changed
                 if comparison := _comparison(file, old, new, result):
                     _note_conversion(comparison, old, new, stored=bool(edit.new and edit.new.blob))
-                    result.notes += _notes(edit, file, new)
+                    result.notes += _notes(edit, file, new or old)
                     comparisons.append(comparison)
                     size += max(len(old), len(new))
                     whole_lines += abs(comparison.old.count("\n") - comparison.new.count("\n"))
@@ -94,10 +94,10 @@ def never_read(edit: Edit) -> str | None:
     return WITHHELD if withheld(os.fsdecode(edit.new.name)) else None
 
 
-def _notes(edit: Edit, file: FileChange, new: bytes) -> list[str]:
+def _notes(edit: Edit, file: FileChange, data: bytes) -> list[str]:
     if edit.new and edit.new.mode == SUBMODULE:
         return [f"{file.path} is a submodule: the review covers which commit it points to, and not the code there."]
-    if encoding := guess_encoding(new):
+    if encoding := guess_encoding(data):
         name = encoding.removesuffix("-sig")
         return [f"{file.path} is not valid UTF-8. It was read as {name}, so text outside ASCII may be misread."]
     return []

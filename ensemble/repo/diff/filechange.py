@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-Status = Literal["added", "modified", "deleted", "renamed", "copied"]
+FileStatus = Literal["added", "modified", "deleted", "renamed", "copied"]
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _KINDS = {FILE: "regular file", EXECUTABLE: "executable file", SYMLINK: "symbolic link", SUBMODULE: "submodule"}
@@ -36,7 +36,7 @@ class FileChange:
     path: str
     old_path: str | None = None
     """Set for a rename or a copy."""
-    status: Status = "modified"
+    status: FileStatus = "modified"
     notes: list[str] = field(default_factory=list)
     binary: bool = False
     hunks: list[Hunk] = field(default_factory=list)

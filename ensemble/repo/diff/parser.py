@@ -8,7 +8,7 @@ from itertools import takewhile
 from ensemble import limits
 from ensemble.common.files import decode
 from ensemble.errors import UsageError
-from ensemble.repo.diff.filechange import SUBMODULE, FileChange, Status
+from ensemble.repo.diff.filechange import SUBMODULE, FileChange, FileStatus
 from ensemble.repo.diff.hunks import DiffReader
 from ensemble.repo.secrets.mask import mask
 
@@ -149,7 +149,7 @@ def _git_section(reader: DiffReader) -> _Section:
 
 
 def _named(fields: dict[str, bytes], path: str) -> FileChange:
-    moves: dict[str, Status] = {"rename": "renamed", "copy": "copied"}
+    moves: dict[str, FileStatus] = {"rename": "renamed", "copy": "copied"}
     for verb, status in moves.items():
         if f"{verb} from" in fields and f"{verb} to" in fields:
             return FileChange(_unquote(fields[f"{verb} to"]), _unquote(fields[f"{verb} from"]), status)

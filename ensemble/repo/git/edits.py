@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ensemble.common.files import decode
 from ensemble.errors import UsageError
-from ensemble.repo.diff.filechange import EXECUTABLE, FILE, SUBMODULE, SYMLINK, FileChange, Status
+from ensemble.repo.diff.filechange import EXECUTABLE, FILE, SUBMODULE, SYMLINK, FileChange, FileStatus
 from ensemble.repo.git.command import Git
 from ensemble.repo.snapshot import TreeEntry
 
@@ -39,7 +39,7 @@ class Edit:
     def outline(self) -> FileChange:
         """Describe the edit as a FileChange that has no hunks yet."""
         old, new = (side.path if side else None for side in (self.old, self.new))
-        status: Status = "added" if not old else "deleted" if not new else "modified" if old == new else "renamed"
+        status: FileStatus = "added" if not old else "deleted" if not new else "modified" if old == new else "renamed"
         file = FileChange(new or old or "", old if status == "renamed" else None, status)
         file.note_modes(self.old and self.old.mode, self.new and self.new.mode)
         if self.untracked and self.old:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ensemble.repo.secrets import formats, known_keys, places
+from ensemble.repo.secrets import formats, places
 from ensemble.repo.secrets.markers import ANY_MARKER, MARKER, marker
 from ensemble.repo.secrets.names import named_values
 from ensemble.repo.secrets.values import Secret, looks_random
@@ -21,6 +21,7 @@ _KEY_VARIABLE = re.compile(
 )
 _SETTING_VARIABLE = re.compile(r"^GIT_CONFIG_KEY_|_(URL|URI|DIR|SOCK|NAME|TYPE|MODE|ENDPOINT)$", re.I)
 _SHORTEST_KNOWN_SECRET = 7
+_registered: set[str] = set()
 
 _WITHHELD = re.compile(
     r"\.env(rc|[._-].*)?|.*\.env|id_(rsa|dsa|ecdsa|ed25519)(_[\w-]+)?|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore)"
@@ -44,6 +45,12 @@ def mask_keys(text: str) -> str:
     return _replaced(text, _own_keys(text))
 
 
+def register_secret(value: str) -> None:
+    """Mask this exact value from now on, whatever its format and whichever variable holds it."""
+    if value := value.strip():
+        _registered.add(value)
+
+
 def withheld(path: str) -> bool:
     """Whether a file's name says that it holds keys."""
     name = path.replace("\\", "/").rpartition("/")[2].lower()
@@ -56,9 +63,7 @@ def environment_without_keys() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in keys
-        and value.strip() not in known_keys.registered
-        and (name == "PATH" or not any(_secrets(value, "")))
+        if name not in keys and value.strip() not in _registered and (name == "PATH" or not any(_secrets(value, "")))
     }
 
 
@@ -107,7 +112,7 @@ def _key_variables(names: tuple[str, ...]) -> list[str]:
 def _known_secrets() -> list[str]:
     """List the user's keys, longest first. Plain words and simple numbers are left out, as ordinary text has them."""
     names = [name for name in _key_variables(tuple(os.environ)) if not name.endswith(("_FILE", "_PATH"))]
-    values = known_keys.registered | {os.environ.get(name, "").strip() for name in names}
+    values = _registered | {os.environ.get(name, "").strip() for name in names}
     lines = {line for value in values for line in value.splitlines() if not line.startswith(("-----", "/"))}
     return sorted(filter(_is_distinct, lines), key=lambda line: (-len(line), line))
 

@@ -269,3 +269,10 @@ def test_other_encodings_are_read_and_the_guess_is_noted(repo, line, encoding, s
     diff = b"--- /dev/null\n+++ b/a.py\n@@ -0,0 +1,%d @@\n%b" % (len(rows), b"".join(rows))
     change = load(repo, diff=diff) if piped else load(repo)
     assert (f"+{line}\n" in change.files[0].patch, "not valid UTF-8" in notes(change)) == (True, True)
+
+
+def test_the_guess_is_noted_for_a_deleted_file_too(repo):
+    repo.commit({"a.py": "# Проверка прав доступа\n".encode("cp1251")})
+    repo.write({"a.py": None})
+    change = load(repo)
+    assert "-# Проверка прав доступа\n" in change.files[0].patch and "not valid UTF-8" in notes(change)

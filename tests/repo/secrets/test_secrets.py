@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.repo.secrets import known_keys
 from ensemble.repo.secrets.markers import marker
-from ensemble.repo.secrets.mask import environment_without_keys, mask, withheld
+from ensemble.repo.secrets.mask import environment_without_keys, mask, register_secret, withheld
 
 # Built from parts, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk2Lm9Xw4Rt8Vb3Nc6Hy1Jd5Fg0Ps2Ae9Uo4Ki"
@@ -117,12 +116,12 @@ def test_our_own_keys_are_masked_unless_they_look_like_ordinary_text(monkeypatch
 
 
 def test_children_get_no_keys(monkeypatch):
-    monkeypatch.setattr(known_keys, "registered", set())
+    monkeypatch.setattr("ensemble.repo.secrets.mask._registered", set())
     hidden = {"OPENAI_API_KEY": "x", "GH_TOKEN": "x", "ODD": "odd-value-17", "DATABASE_URL": "pg://a:hunter2@db"}
     kept = {"TOKENIZERS_PARALLELISM": "false", "KEYBOARD": "us", "GIT_CONFIG_KEY_0": "core.pager", "PWD": "/a/b1"}
     for name, value in (hidden | kept).items():
         monkeypatch.setenv(name, value)
-    known_keys.register_secret("odd-value-17")
+    register_secret("odd-value-17")
     environment = environment_without_keys()
     assert not hidden.keys() & environment.keys()
     assert kept.items() <= environment.items() and "PATH" in environment
