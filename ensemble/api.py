@@ -97,13 +97,19 @@ async def merge(
 
 
 async def merge_again(
-    run_id: str, *, pick: str | None = None, choose: Mapping[int, int] | None = None, **options: Unpack[Options]
+    run_id: str,
+    *,
+    pick: str | None = None,
+    choose: Mapping[int, int] | None = None,
+    format: Format = "markdown",
+    **options: Unpack[Options],
 ) -> Result:
     """Merge a stored run's answers anew, without asking its members for them again.
 
     `pick` takes one member's whole answer. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
+    `format` is the one that the result will be shown in. If it does not fit, nothing is spent.
     """
-    return await run_merge_again(run_id, options, pick=pick, choose=choose or {})
+    return await merging_again.merge_again(run_id, Request.of(options), _context(options, format), pick, choose or {})
 
 
 def plan_request(task: str, options: Options) -> Request:
@@ -156,12 +162,6 @@ def start(request: Request, options: Options, *, yes: bool) -> str:
 async def resume(run_id: str, options: Options, format: Format) -> Result:
     """Do a stored run again, paying only for the answers that are missing."""
     return await resuming.resume(run_id, Request.of(options).flags, _context(options, format))
-
-
-async def run_merge_again(
-    run_id: str, options: Options, format: Format = "markdown", *, pick: str | None, choose: Mapping[int, int]
-) -> Result:
-    return await merging_again.merge_again(run_id, Request.of(options), _context(options, format), pick, choose)
 
 
 def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, task: str, pick: str | None) -> Preview:

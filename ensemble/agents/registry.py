@@ -1,7 +1,7 @@
 """Loads all agent files, decides which one gets each name, and finds an agent from what a user typed."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from ensemble.agents.names import abbreviates, name_key, nearest
 from ensemble.agents.overrides import with_overrides
 from ensemble.agents.parsing import file_name, read_agent
 from ensemble.common.project import Project
-from ensemble.config import Settings
+from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
 
 AgentState = Literal["ready", "disabled", "shadowed", "reserved", "broken"]
@@ -152,6 +152,16 @@ def _listed(names: list[str]) -> str:
 def load_agents(project: Project, settings: Settings) -> Registry:
     """Read afresh each time, so that a saved edit applies to the next call."""
     return _load(sources(project), project, settings)
+
+
+def agents_at(folder: Path, flags: Mapping[str, object] | None = None) -> Registry:
+    """Load the agents of a folder's project. Broken settings count as the defaults here: a run reports them."""
+    project = Project.at(folder)
+    try:
+        settings = load_settings(project, flags)
+    except UsageError:
+        settings = Settings()
+    return load_agents(project, settings)
 
 
 def core_agent(name: str, project: Project, settings: Settings) -> Agent:

@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
-
-if TYPE_CHECKING:
-    from ensemble.agents.registry import Registry
 
 Completer = Callable[[click.Context, click.Parameter | None, str], list[str]]
 _SHELL_SAFE = re.compile(r"[\w@][\w./:+#-]*")
@@ -39,7 +36,6 @@ def strategies() -> Iterable[str]:
 
 @_offering
 def panels() -> Iterable[str]:
-    from ensemble.common.project import Project
     from ensemble.config import load_settings
     from ensemble.models.panels import panels
 
@@ -55,7 +51,6 @@ def severities() -> Iterable[str]:
 
 @_offering
 def runs() -> Iterable[str]:
-    from ensemble.common.project import Project
     from ensemble.store.store import Store
 
     root = Project.at(Path.cwd()).root
@@ -66,21 +61,16 @@ def runs() -> Iterable[str]:
 @_offering
 def agents() -> Iterable[str]:
     """All agents, including those that cannot run, as they are the ones to enable, mend or delete."""
-    return [entry.agent.slug for entry in _registry().entries if entry.holds_name]
+    from ensemble.agents.registry import agents_at
+
+    return [entry.agent.slug for entry in agents_at(Path.cwd()).entries if entry.holds_name]
 
 
 @_offering
 def _mentions() -> Iterable[str]:
-    return [f"@{agent.slug}" for agent in _registry().available]
+    from ensemble.agents.registry import agents_at
 
-
-def _registry() -> "Registry":
-    from ensemble.agents.registry import load_agents
-    from ensemble.common.project import Project
-    from ensemble.config import load_settings
-
-    project = Project.at(Path.cwd())
-    return load_agents(project, load_settings(project))
+    return [f"@{agent.slug}" for agent in agents_at(Path.cwd()).available]
 
 
 def mentions(context: click.Context, parameter: click.Parameter | None, typed: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,7 +37,7 @@ def command(models: tuple[str, ...], panel: str | None, names: tuple[str, ...], 
       eval "$(_ENSEMBLE_COMPLETE=bash_source ensemble)"
     """
     from ensemble.config import Settings, load_settings
-    from ensemble.onboarding.configuring import config_path, is_blank, write_config
+    from ensemble.onboarding.setup import config_path, is_blank, write_config
     from ensemble.onboarding.variables import keys_set
 
     if models and panel:
@@ -46,23 +45,24 @@ def command(models: tuple[str, ...], panel: str | None, names: tuple[str, ...], 
     project, named = Project.at(Path.cwd()), bool(models or panel)
     path = config_path(project, shared=shared)
     if is_blank(path, shared=shared) or (force and (named or not names)):
-        _say(write_config(path, Settings(models=list(models), panel=panel), shared=shared))
+        for line in write_config(path, Settings(models=list(models), panel=panel), shared=shared):
+            _say(line)
     elif named:
         raise UsageError(f"{path} exists already. Edit its models, or pass --force to replace it.")
     else:
-        _say([f"Kept {path}" + ("" if names else ". --force replaces it.")])
+        _say(f"Kept {path}" + ("" if names else ". --force replaces it."))
     settings = load_settings(project)
-    _say([f"Keys found: {', '.join(keys_set(settings)) or 'none'}"])
+    _say(f"Keys found: {', '.join(keys_set(settings)) or 'none'}")
     ready = _show_panel(settings)
     connected = [_connect(clients()[name], project, settings, shared, force) for name in dict.fromkeys(names)]
     if names and shared and not shutil.which("ensemble"):
-        _say(["\nThe project's entry runs `ensemble`, which is not on your PATH. Put it there."])
+        _say("\nThe project's entry runs `ensemble`, which is not on your PATH. Put it there.")
     if ready:
-        _say(["\nNext: `ensemble doctor --live` tries each model, and `ensemble review` reviews your change."])
+        _say("\nNext: `ensemble doctor --live` tries each model, and `ensemble review` reviews your change.")
     elif names:
-        _say(["\nOnce a key is set, run this again, so that the entry passes it on."])
+        _say("\nOnce a key is set, run this again, so that the entry passes it on.")
     if not names:
-        _say([f"To call Ensemble from a coding agent: ensemble init --client {'|'.join(clients())}"])
+        _say(f"To call Ensemble from a coding agent: ensemble init --client {'|'.join(clients())}")
     sys.exit(0 if all(connected) else EXIT_USAGE)
 
 
@@ -72,27 +72,27 @@ def _show_panel(settings: "Settings") -> bool:
     try:
         choice = choose_panel(settings)
     except UsageError as error:
-        _say([f"\n{error}\n"])
+        _say(f"\n{error}\n")
         return False
-    _say([choice.note or f"Panel: {', '.join(model.name for model in choice.models)}"])
+    _say(choice.note or f"Panel: {', '.join(model.name for model in choice.models)}")
     return True
 
 
 def _connect(client: Client, project: Project, settings: "Settings", shared: bool, force: bool) -> bool:
     """Set up one client. An error is printed and not raised, so that the other clients are still set up."""
-    from ensemble.onboarding.connecting import connect
+    from ensemble.onboarding.setup import connect
     from ensemble.onboarding.variables import to_pass_on
 
     click.secho(f"\n{client.title}", bold=True)
     try:
-        _say(f"  {line}" for line in connect(client, to_pass_on(settings), project, shared=shared, force=force))
+        for line in connect(client, to_pass_on(settings), project, shared=shared, force=force):
+            _say(f"  {line}")
     except UsageError as error:
         click.echo(plain(f"Error: {error}"), err=True)
         return False
-    _say([f"  Start {client.title} again, from a shell in which your keys are set."])
+    _say(f"  Start {client.title} again, from a shell in which your keys are set.")
     return True
 
 
-def _say(lines: Iterable[str]) -> None:
-    for line in lines:
-        click.echo(plain(line))
+def _say(line: str) -> None:
+    click.echo(plain(line))

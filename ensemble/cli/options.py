@@ -28,10 +28,18 @@ def _together(*options: Decorator) -> Decorator:
 
 
 def models_option(meaning: str) -> Decorator:
-    def split(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(name.strip() for names in given for name in names.split(","))
+    return click.option("-m", "--model", "models", multiple=True, metavar="MODEL", callback=_models, help=meaning)
 
-    return click.option("-m", "--model", "models", multiple=True, metavar="MODEL", callback=split, help=meaning)
+
+def _models(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    """Read `-m a,b` by the same rule as `models: a,b` in the settings."""
+    if not given or ctx.resilient_parsing:
+        return given
+    from ensemble.config import Settings
+
+    if not (models := Settings.model_validate({"models": ",".join(given)}).models):
+        raise UsageError("-m names no model. `ensemble models` lists some.")
+    return tuple(models)
 
 
 output_options = _together(

@@ -27,7 +27,6 @@ from ensemble.store.run import Run
 from ensemble.store.store import POLL_SECONDS, Store
 
 _STOP_SECONDS = 30
-_CHOICE = re.compile(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*")
 
 
 @click.command()
@@ -124,7 +123,9 @@ def merge(run: str, pick: str | None, choose: tuple[str, ...], **options: Any) -
     from ensemble.cli.invocation import Invocation
 
     call, choices = Invocation(options), dict(map(_choice, choose))
-    sys.exit(call.run(lambda options: api.run_merge_again(run, options, call.output.format, pick=pick, choose=choices)))
+    sys.exit(
+        call.run(lambda given: api.merge_again(run, pick=pick, choose=choices, format=call.output.format, **given))
+    )
 
 
 @click.command()
@@ -141,6 +142,6 @@ def resume(run: str, **options: Any) -> None:
 
 
 def _choice(text: str) -> tuple[int, int]:
-    if not (numbers := _CHOICE.fullmatch(text)):
+    if not (numbers := re.fullmatch(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*", text)):
         raise UsageError(f"--choose takes two numbers, not '{text}'. --choose 1=2 takes option 2 of decision 1.")
     return int(numbers[1]), int(numbers[2])

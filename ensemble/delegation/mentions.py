@@ -5,9 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ensemble import limits
 from ensemble.agents.main import MAIN
-from ensemble.agents.registry import Mention, Registry, load_agents
-from ensemble.common.project import Project
-from ensemble.config import Settings, load_settings
+from ensemble.agents.registry import Mention, Registry, agents_at
 from ensemble.errors import UsageError
 from ensemble.request import Request
 
@@ -29,22 +27,13 @@ def address(request: Request) -> list[list[Request]]:
     """Split a request into stages that run in order, each with a request for every agent that it names."""
     if not request.agent and "@" not in request.task:
         return [[_unnamed(request)]]
-    registry = _registry(request)
+    registry = agents_at(request.cwd, request.flags)
     stages = (
         [_ParsedStage([registry.mention(request.agent)], request.task)] if request.agent else _read(request, registry)
     )
     if sum(len(stage.mentions) or 1 for stage in stages) > limits.AGENTS_PER_CALL:
         raise UsageError(f"One call takes at most {limits.AGENTS_PER_CALL} agents. Split it into several.")
     return [_requests(stage, request) for stage in stages]
-
-
-def _registry(request: Request) -> Registry:
-    project = Project.at(request.cwd)
-    try:
-        settings = load_settings(project, request.flags)
-    except UsageError:  # a review takes its settings from the base; any other run reports this when it is set up
-        settings = Settings()
-    return load_agents(project, settings)
 
 
 def _read(request: Request, registry: Registry) -> list[_ParsedStage]:

@@ -14,10 +14,8 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
-from ensemble.agents.registry import Registry, load_agents
-from ensemble.common.project import Project
+from ensemble.agents.registry import agents_at
 from ensemble.common.templates import Prompts
-from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
 from ensemble.mcp.calls import ToolCallHandler, error_reply
 from ensemble.mcp.folders import Folders
@@ -56,7 +54,7 @@ class Handlers:
 
     async def list_prompts(self, context: ServerRequestContext, params: object) -> types.ListPromptsResult:
         await self._folders.refresh(context.session, None)  # a listing cannot ask back, so the last roots stand
-        registry = await asyncio.to_thread(_registry, self._folders.current)
+        registry = await asyncio.to_thread(agents_at, self._folders.current)
         task = [types.PromptArgument(name="task", required=False)]
         prompts = [
             types.Prompt(name=each.slug, title=one_line(each.name), description=one_line(each.summary), arguments=task)
@@ -69,7 +67,7 @@ class Handlers:
     ) -> types.GetPromptResult | types.InputRequiredResult:
         if question := await self._folders.refresh(context.session, params.input_responses):
             return question
-        registry = await asyncio.to_thread(_registry, self._folders.current)
+        registry = await asyncio.to_thread(agents_at, self._folders.current)
         try:
             agent = registry.entry(params.name, guess=False).callable()
         except UsageError as error:
@@ -78,15 +76,6 @@ class Handlers:
         text = self.prompts.render("mcp/agent", tool=tool, agent=agent.handle, task=task)
         message = types.PromptMessage(role="user", content=types.TextContent(text=text))
         return types.GetPromptResult(description=one_line(agent.summary), messages=[message])
-
-
-def _registry(folder: Path) -> Registry:
-    project = Project.at(folder)
-    try:
-        settings = load_settings(project)
-    except UsageError:  # a client may drop a server whose listing fails; a tool call reports this instead
-        settings = Settings()
-    return load_agents(project, settings)
 
 
 async def serve(project: Path | None, wait: float, options: "Options") -> NoReturn:
