@@ -21,7 +21,6 @@ from ensemble.delegation.background import start_in_background
 from ensemble.delegation.chat import Chat as Chat
 from ensemble.delegation.mentions import address
 from ensemble.delegation.stages import preview_stages, run_stages
-from ensemble.engine.estimate import check_spending
 from ensemble.errors import UsageError
 from ensemble.kinds.review import dismissals
 from ensemble.kinds.review.dismissed_claims import Dismissal
@@ -31,9 +30,9 @@ from ensemble.reports import Format
 from ensemble.reports import check_format as check_format
 from ensemble.request import Options, Request, target_of
 from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, Usage
-from ensemble.runs import merge_again as merging_again
-from ensemble.runs import merge_files, pipeline
+from ensemble.runs import merges, pipeline
 from ensemble.runs.context import RunContext
+from ensemble.runs.estimate import check_spending
 from ensemble.runs.plans import planned_steps
 from ensemble.runs.stopping import stopping_when as stopping_when
 from ensemble.runs.stopping import until_signalled as until_signalled
@@ -92,8 +91,9 @@ async def merge(
     if kind not in ("review", "plan"):
         raise UsageError(f"Only a review or a plan can be merged, not '{kind}'.")
     ready = [answer for answer in answers if isinstance(answer, Answer)]
-    read = ready or merge_files.read_answers(kind, [Path(str(file)) for file in answers])
-    return await merge_files.merge_answers(kind, read, Request.of(options, task=task), RunContext.of(options), pick)
+    read = ready or merges.read_answers(kind, [Path(str(file)) for file in answers])
+    prepared = merges.prepare_imported(kind, read, Request.of(options, task=task, pick=pick))
+    return await pipeline.run(prepared, RunContext.of(options))
 
 
 async def merge_again(
@@ -109,7 +109,8 @@ async def merge_again(
     `pick` takes one member's whole answer. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
     `format` is the one that the result will be shown in. If it does not fit, nothing is spent.
     """
-    return await merging_again.merge_again(run_id, Request.of(options), _context(options, format), pick, choose or {})
+    prepared = merges.prepare_stored(run_id, Request.of(options, pick=pick, choose=choose or {}))
+    return await pipeline.run(prepared, _context(options, format))
 
 
 def plan_request(task: str, options: Options) -> Request:
@@ -166,8 +167,10 @@ async def resume(run_id: str, options: Options, format: Format) -> Result:
 
 def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, task: str, pick: str | None) -> Preview:
     """What `merge` would read from the files, and its estimated cost. No model is called."""
-    request = Request.of(options, task=task)
-    return merge_files.preview_answers(kind, merge_files.read_answers(kind, files), request, pick)
+    prepared = merges.prepare_imported(
+        kind, merges.read_answers(kind, files), Request.of(options, task=task, pick=pick)
+    )
+    return pipeline.preview(prepared, RunContext())
 
 
 def check_cost(calls: Sequence[Usage], models: Sequence[Model], settings: Settings, options: Options) -> None:

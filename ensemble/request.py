@@ -12,7 +12,6 @@ from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError, did_you_mean
 from ensemble.events import Listener
-from ensemble.kinds.review.dismissed_claims import Dismissal
 from ensemble.repo.change.change import Target
 from ensemble.repo.secrets.mask import mask
 from ensemble.results import Record, Severity, Step
@@ -42,8 +41,21 @@ class Options(TypedDict, total=False):
     """Asked before a run that is estimated above `confirm_above`. Without it, such a run is refused."""
 
 
+class RunRecord(Record):
+    """What a run found when it was set up, and needs again when it is resumed or merged again."""
+
+    kind: str = ""
+    """The kind of answer; empty where the result's kind tells it."""
+    seated: list[str] = []
+    """The models that the run used."""
+    effort: str | None = None
+    """The reasoning effort that the agent gave them."""
+    dismissed: list[dict[str, Any]] = []
+    """The team's dismissals as a review read them, since its base may be gone later."""
+
+
 class Request(Record):
-    """All that is needed to do a run again. It is stored with the run."""
+    """What the user asked for. It is stored with the run, so that the run can be done again."""
 
     agent: str = ""
     """Empty for a merge of answers that exist already."""
@@ -64,12 +76,10 @@ class Request(Record):
     """Settings that the caller gave."""
     fresh: bool = False
     permissions: Permissions = Permissions()
-    seated: list[str] = []
-    """The models that the run used, so that they can arbitrate when it is merged again."""
-    effort: str | None = None
-    """The reasoning effort that the agent gave them."""
-    dismissed: list[Dismissal] = []
-    """The team's dismissals as the run read them, since its base may be gone when it is merged again."""
+    pick: str | None = None
+    """For a merge: the member whose whole answer to take."""
+    choose: dict[int, int] = {}
+    """For a plan's merge: the option to take for a decision, both counted from 1."""
     notes: list[str] = []
     """What to tell the user about how the call was read."""
     isolated: bool = False

@@ -1,7 +1,7 @@
 """What a run gives back. These models are the JSON output and the stored form of a run."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Protocol, cast, get_args
+from typing import Annotated, Literal, NamedTuple, Protocol, Self, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, computed_field
 
@@ -22,6 +22,12 @@ class HasStanding(Protocol):
 
 def is_kept(claim: HasStanding) -> bool:
     return claim.standing in ("confirmed", "unconfirmed")
+
+
+class Problem(NamedTuple):
+    text: str
+    fatal: bool = False
+    """Whether it makes the run incomplete, rather than degraded."""
 
 
 class Record(BaseModel):
@@ -259,7 +265,7 @@ class ChangeSummary(Record):
     """As many of the commit messages as the members saw."""
 
 
-class PartReport(Record):
+class SliceReport(Record):
     """One question put to every member: a slice of a change, or the whole task."""
 
     files: list[str] = []
@@ -282,7 +288,8 @@ class BaseResult(Record):
     notes: list[str] = []
     """Worth knowing, but nothing was lost."""
     quorum: int = 1
-    parts: list[PartReport] = []
+    parts: list[SliceReport] = []
+    """The slices. JSON schema 1 calls them parts."""
     members: list[MemberReport] = []
     mergers: list[MemberReport] = []
     """The models called for the merge."""
@@ -303,6 +310,14 @@ class BaseResult(Record):
     def all_runs(self) -> list["Result"]:
         """This result and all that it holds."""
         return [cast("Result", self)]
+
+    def with_problems(self, problems: Sequence[Problem]) -> Self:
+        """A copy that also has these problems, and the status that follows from them."""
+        if not problems:
+            return self
+        fatal = self.status == "incomplete" or any(problem.fatal for problem in problems)
+        texts = list(dict.fromkeys([*self.problems, *(problem.text for problem in problems)]))
+        return self.model_copy(update={"problems": texts, "status": "incomplete" if fatal else "degraded"})
 
     def degrade(self, problem: str, status: Status = "degraded") -> None:
         if problem not in self.problems:
@@ -379,7 +394,7 @@ class TextResult(BaseResult):
         return [self, *(inner for run in self.runs for inner in run.all_runs)]
 
 
-class PreviewPart(Record):
+class PreviewSlice(Record):
     files: list[str]
     tokens: int
     prompt: str
@@ -396,7 +411,7 @@ class Preview(Record):
     skipped: list[Skipped] = []
     estimate: Usage
     system: str = ""
-    slices: list[PreviewPart] = []
+    slices: list[PreviewSlice] = []
     runs: list["Preview"] = []
     """Each agent's own, for a group or chain."""
 

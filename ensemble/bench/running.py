@@ -14,7 +14,6 @@ from ensemble.bench.lineup import Lineup, Panel
 from ensemble.bench.trial import Trial, request_for
 from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
-from ensemble.engine.estimate import estimate_call
 from ensemble.errors import UsageError
 from ensemble.events import ignore
 from ensemble.members.cache import Cache
@@ -24,6 +23,7 @@ from ensemble.models.calls import Model, estimate_tokens
 from ensemble.models.gateway import Gateway
 from ensemble.results import Usage
 from ensemble.runs.context import RunContext
+from ensemble.runs.estimate import estimate_call, estimate_merge
 from ensemble.runs.pipeline import preview
 from ensemble.runs.recording import open_store
 
@@ -100,8 +100,8 @@ def _calls_ahead(case: Case, panel: Panel, lineup: Lineup, nowhere: Path) -> lis
     said = sum(estimate_tokens(answer.model_dump_json(exclude_defaults=True)) for answer in answers)
     said = said or _LIVE_ANSWER_TOKENS * len(panel.members)
     for strategy in lineup.strategies:
-        mergers = [lineup.arbiter or panel.models[0], *(panel.models if strategy == "council" else ())]
-        calls += [estimate_call(model, tokens + said) for model in mergers for tokens in slices]
+        for tokens in slices:
+            calls += estimate_merge(strategy, lineup.arbiter, panel.models, tokens + said)
     if lineup.grader:
         # Each merged plan, the vote and the concatenation too, meets each member's plan in both orders.
         each_member = 2 * (len(lineup.strategies) + 2) if case.kind == "plan" else 1

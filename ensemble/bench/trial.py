@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from ensemble.agents.agent import REVIEWER
 from ensemble.bench.cases import Case, Labels
@@ -12,17 +13,17 @@ from ensemble.bench.grader import Grader, GraderError, Plan
 from ensemble.bench.labelling import label_findings
 from ensemble.bench.lineup import Lineup, Panel
 from ensemble.bench.measures import Counts, count_plan, count_review
+from ensemble.kinds.review.kind import ReviewKind
 from ensemble.members.cache import Receipt
 from ensemble.members.dispatch import Seat, together
 from ensemble.members.tool_loop import Question
 from ensemble.repo.change.change import Target
-from ensemble.request import Request, target_of
+from ensemble.request import Request, RunRecord, target_of
 from ensemble.results import Answer, Claim, Decision, PlanResult, Result, ReviewResult, Source, Usage, is_kept
 from ensemble.runs.context import RunContext
-from ensemble.runs.merge_again import merge_result
-from ensemble.runs.merge_files import merge_answers
+from ensemble.runs.merges import prepare_again, prepare_imported
 from ensemble.runs.pipeline import run
-from ensemble.runs.prepare import set_up
+from ensemble.runs.prepare import prepare
 
 Role = Literal["member", "baseline", "strategy"]
 
@@ -118,10 +119,10 @@ class Trial:
             return await run(request, replace(self.context, meter=bill))
         answers = [recorded.get(member) or Answer(member=member) for member in self.panel.members]
         grounded_already = Request(task=request.task, cwd=nowhere, flags=request.flags)
-        voted = await merge_answers(self.case.kind, answers, grounded_already, self.context)
+        voted = await run(prepare_imported(self.case.kind, answers, grounded_already), self.context)
         if isinstance(voted, ReviewResult) and request.target.options:
-            with set_up(request) as setup:
-                voted.change = setup.job.assignment.result.change
+            with closing(prepare(request)) as prepared:
+                return voted.model_copy(update={"change": cast(ReviewKind, prepared.job.panel.kind).change})
         return voted
 
     async def _score_members(self, voted: Result, bill: Bill) -> None:
@@ -150,7 +151,7 @@ class Trial:
         # One after another, as `pick` and `council` share a question that is then paid for once.
         for strategy in self.lineup.strategies:
             request, bill = first.model_copy(update={"flags": self.lineup.flags(merging, strategy)}), Bill()
-            result = await merge_result(voted, first, request, replace(self.context, meter=bill), None, {})
+            result = await run(prepare_again(voted, RunRecord(), request), replace(self.context, meter=bill))
             if cause := _failure(result, voted):
                 self.problems[f"The merge by {strategy} failed"] = cause
             else:

@@ -22,14 +22,15 @@ class Prompts:
             lambda name: project.files.read(f"{PROJECT_PROMPTS}/{name}") if project else None,
             Folder(user_folder() / "prompts", confined=False).read,
         ]
-        own = Folder(shipped("prompts"), confined=False).read
+        # A kind of answer may keep its prompts in its own folder.
+        own = [Folder(shipped(folder), confined=False).read for folder in ("prompts", "kinds")]
 
         def load_shipped(name: str) -> str | None:
             if _load(overrides, name) is not None:
                 raise _OverriddenError
-            return _load([own], name)
+            return _load(own, name)
 
-        self._shipped, self._worker = Sandbox(load_shipped), Worker(partial(_load, [*overrides, own]))
+        self._shipped, self._worker = Sandbox(load_shipped), Worker(partial(_load, [*overrides, *own]))
 
     def render(self, name: str, /, **values: object) -> str:
         """Fill `<name>.j2`. Untrusted text goes in through the `fenced` filter: {{ diff | fenced("diff") }}."""

@@ -7,7 +7,8 @@ from contextlib import closing, suppress
 
 from ensemble.delegation.stages import admit, run_stages
 from ensemble.errors import UsageError
-from ensemble.request import Request
+from ensemble.kinds import find_kind
+from ensemble.request import Request, RunRecord
 from ensemble.runs.context import RunContext
 from ensemble.runs.prepare import resolve_agent
 from ensemble.runs.recording import note_failure, register, stored_request
@@ -22,7 +23,7 @@ def prefers_background(request: Request) -> bool:
     """Whether every agent's file asks for it. Never for a review, whose exit code may be a gate."""
     agents = (resolve_agent(each)[0] for stage in request.as_stages for each in stage)
     with suppress(UsageError):  # the run itself reports it
-        return all(agent.background and agent.output != "review" for agent in agents)
+        return all(agent.background and not find_kind(agent.output).reads_change for agent in agents)
     return False
 
 
@@ -33,7 +34,7 @@ def start_in_background(request: Request, context: RunContext, *, yes: bool = Fa
     """
     agents = admit(request.as_stages, context)
     with closing(Store()) as store:
-        register(store, request, context, agent=agents, about=request.task)
+        register(store, request, context, RunRecord(), agent=agents, about=request.task)
         try:
             worker = subprocess.Popen(
                 # -P keeps the working folder, which is not trusted, off the import path.
@@ -53,7 +54,7 @@ def start_in_background(request: Request, context: RunContext, *, yes: bool = Fa
 
 def _work(run_id: str, *, yes: bool) -> None:
     with closing(Store()) as store:
-        request = stored_request(store, store.find(run_id))
+        request, _ = stored_request(store, store.find(run_id))
         context = RunContext(confirm=lambda warning: yes, run_id=run_id, cost_approved=True)
         work = run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
         try:

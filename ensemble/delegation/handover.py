@@ -8,18 +8,16 @@ from ensemble.repo.change.change import Target
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports import render
 from ensemble.request import Request
-from ensemble.results import KindName, Result, is_kept
+from ensemble.results import Result, is_kept
 from ensemble.runs.plans import planned_steps
 
 
 def following(
-    request: Request, kind: KindName, previous: Sequence[Result], chain: Result, prompts: Prompts
+    request: Request, reads_change: bool, previous: Sequence[Result], chain: Result, prompts: Prompts
 ) -> list[Request]:
     """The request as the next step of a chain. A review gets the chain's latest plan, and runs once for each patch."""
-    if not previous:
-        return [request]
     request = request.model_copy(update={"earlier": [*request.earlier, *hand_over(previous, prompts)]})
-    if kind != "review":
+    if not reads_change:
         return [request]
     if plans := [run for run in chain.all_runs if run.kind == "plan" and any(map(is_kept, run.steps))]:
         request = request.model_copy(update={"plan": planned_steps(plans[-1])})

@@ -2,17 +2,53 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 
+from ensemble.config import Settings
 from ensemble.errors import EnsembleError
 from ensemble.events import Event, Progress
+from ensemble.kinds import find_kind
+from ensemble.models.calls import Model
 from ensemble.repo.secrets.mask import mask
 from ensemble.request import Request
-from ensemble.results import MemberReport, Result, TextResult, Usage
+from ensemble.results import MemberReport, Problem, Result, TextResult, Usage
 from ensemble.runs.context import RunContext
+from ensemble.runs.estimate import check_spending, estimate
+from ensemble.runs.prepare import Prepared, prepare, resolve_agent
 from ensemble.store.store import new_run_id
 
-Run = Callable[[Request, RunContext], Awaitable[Result]]
+Run = Callable[[Request | Prepared, RunContext], Awaitable[Result]]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A run that has passed its checks, and the calls that it is likely to make."""
+
+    request: Request
+    agent: str
+    reads_change: bool
+    settings: Settings
+    models: list[Model]
+    calls: list[Usage]
+    prepared: Prepared | None
+    """None for the review of a change that an earlier step has yet to make."""
+
+
+def forecast(request: Request, context: RunContext, stack: ExitStack, *, change_to_come: bool = False) -> Forecast:
+    """Raises what the run would raise before its first call. `stack` closes the run, should it never start."""
+    if change_to_come:
+        agent, settings, choice = resolve_agent(request)
+        if find_kind(agent.output).reads_change:
+            return Forecast(request, agent.name, True, settings, choice.models, [], None)
+    ready = stack.enter_context(closing(prepare(request)))
+    calls = estimate(ready, context)
+    return Forecast(request, ready.job.agent, ready.setup.reads_change, ready.settings, ready.models, calls, ready)
+
+
+def check_together(forecasts: Sequence[Forecast], settings: Settings, context: RunContext) -> None:
+    calls = [call for each in forecasts for call in each.calls]
+    check_spending(calls, [model for each in forecasts for model in each.models], settings, context)
 
 
 def apart(requests: Sequence[Request]) -> list[Request]:
@@ -21,7 +57,7 @@ def apart(requests: Sequence[Request]) -> list[Request]:
 
 
 async def run_parallel(
-    run: Run, requests: Sequence[Request], context: RunContext, *, concurrency: int, fail_fast: bool = False
+    run: Run, requests: Sequence[Request | Prepared], context: RunContext, *, concurrency: int, fail_fast: bool = False
 ) -> list[Result]:
     """With `fail_fast`, the first incomplete result stops the others."""
     slots = asyncio.Semaphore(concurrency)
@@ -42,7 +78,7 @@ async def run_parallel(
 class _Attempt:
     """One agent's run. Others may have spent by the time that it fails, so its error becomes an incomplete result."""
 
-    def __init__(self, request: Request, context: RunContext) -> None:
+    def __init__(self, request: Request | Prepared, context: RunContext) -> None:
         self._request, self._caller = request, context
         self._seats: dict[int, MemberReport] = {}
         self._problem = "Stopped, as another agent failed."
@@ -57,7 +93,8 @@ class _Attempt:
 
     @property
     def result(self) -> Result:
-        return self._result or unfinished(self._request, self._problem, Usage.total(list(self._seats.values())))
+        asked = self._request.setup.request if isinstance(self._request, Prepared) else self._request
+        return self._result or unfinished(asked, self._problem, Usage.total(list(self._seats.values())))
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Progress):
@@ -71,11 +108,13 @@ def unfinished(request: Request, problem: str, usage: Usage | None = None) -> Re
     )
 
 
-def gather(whole: TextResult, results: Sequence[Result]) -> None:
-    """Make these runs part of the whole, with all that they cost and lost."""
-    for result in results:
-        whole.runs.append(result)
-        whole.usage.add(result.usage)
-        if result.status != "complete":
-            for problem in result.problems or [result.status]:
-                whole.degrade(f"{result.agent}: {problem}", result.status)
+def including(whole: TextResult, results: Sequence[Result]) -> TextResult:
+    """The whole with these runs as parts of it, and with all that they cost and lost."""
+    problems = [
+        Problem(f"{result.agent}: {text}", fatal=result.status == "incomplete")
+        for result in results
+        if result.status != "complete"
+        for text in result.problems or [result.status]
+    ]
+    usage = Usage.total([whole.usage, *(result.usage for result in results)])
+    return whole.model_copy(update={"runs": [*whole.runs, *results], "usage": usage}).with_problems(problems)

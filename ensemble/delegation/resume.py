@@ -24,13 +24,13 @@ async def resume(name: str, flags: Mapping[str, Any], context: RunContext) -> Re
         found = store.find(name)
         if found.state == "running":
             raise UsageError(found.why_no_result)
-        request = stored_request(store, found)
+        request, record = stored_request(store, found)
         _check_resumable(found.id, request)
         children = [stored_request(store, child) for child in store.children(found.id)]
         if found.state != "completed":
             store.withdraw_stop(found.id)
             context = replace(context, run_id=found.id)
-    seated = {each.agent: each.seated for each in [request, *children]}
+    seated = {asked.agent: recorded.seated for asked, recorded in [(request, record), *children]}
     stages = [[_again(each, seated.get(each.agent, []), flags) for each in stage] for stage in request.as_stages]
     return await run_stages(stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
 

@@ -1,7 +1,7 @@
 """The main agent's run: it may hand tasks to other agents, which get no such tool themselves."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
@@ -11,16 +11,17 @@ from ensemble import limits
 from ensemble.agents.main import MAIN
 from ensemble.delegation.handover import hand_over
 from ensemble.delegation.mentions import address
-from ensemble.delegation.parallel import apart, gather, run_parallel
+from ensemble.delegation.parallel import Forecast, apart, check_together, forecast, including, run_parallel
 from ensemble.engine import flow
+from ensemble.engine.panel import Members
 from ensemble.errors import UsageError
 from ensemble.members.dispatch import Dispatcher
-from ensemble.merging.merger import Merger
 from ensemble.repo.secrets.mask import mask
 from ensemble.request import Request
-from ensemble.results import Result, TextResult
+from ensemble.results import Problem, Result, TextResult
 from ensemble.runs.context import RunContext
-from ensemble.runs.pipeline import Forecast, check_together, forecast, run
+from ensemble.runs.pipeline import run
+from ensemble.runs.prepare import Prepared
 from ensemble.tools.tool import Tool
 from ensemble.tools.toolset import Toolset
 
@@ -43,23 +44,24 @@ _TASK = {
 _PARAMETERS = {"type": "object", "properties": {"tasks": {"type": "array", "items": _TASK}}, "required": ["tasks"]}
 
 
-async def run_agent(request: Request, context: RunContext) -> Result:
+async def run_agent(request: Request | Prepared, context: RunContext) -> Result:
     """Run any one agent, the main one included."""
-    if request.agent != MAIN.handle:
+    asked = request.setup.request if isinstance(request, Prepared) else request
+    if asked.agent != MAIN.handle:
         return await run(request, context)
 
-    async def run_main(job: flow.Job, merger: Merger, dispatcher: Dispatcher) -> Result:
+    async def run_main(job: flow.Job, dispatcher: Dispatcher) -> Result:
         shared = replace(context, emit=dispatcher.emit, budget=dispatcher.gateway.budget, cost_approved=True)
-        delegation = _Delegation(request, shared, dispatcher)
+        delegation, panel = _Delegation(asked, shared, dispatcher), cast(Members, job.panel)
 
         @asynccontextmanager
-        async def equip() -> AsyncIterator[Toolset]:
-            async with job.equip() as toolset:
+        async def tools() -> AsyncIterator[Toolset]:
+            async with panel.tools() as toolset:
                 yield replace(toolset, tools=[*toolset.tools, delegation.tool])
 
-        result = cast(TextResult, await flow.run(replace(job, equip=equip), merger, dispatcher))
-        delegation.report(result)
-        return result
+        result = cast(TextResult, await flow.run(replace(job, panel=replace(panel, tools=tools)), dispatcher))
+        refused = [Problem(f"{agent} did not run: {cause}", fatal=True) for agent, cause in delegation.refusals.items()]
+        return including(result, delegation.results).with_problems(refused)
 
     return await run(request, context, run_main)
 
@@ -78,11 +80,6 @@ class _Delegation:
     def tool(self) -> Tool:
         return Tool("delegate", self._say("description"), _PARAMETERS, self._delegate, repeatable=False, timed=False)
 
-    def report(self, result: TextResult) -> None:
-        gather(result, self.results)
-        for agent, cause in self.refusals.items():
-            result.degrade(f"{agent} did not run: {cause}", "incomplete")
-
     async def _delegate(self, arguments: Mapping[str, Any]) -> str:
         try:
             tasks = _Arguments.model_validate(arguments).tasks
@@ -90,12 +87,12 @@ class _Delegation:
             return self._say("bad_arguments")
         if len(self.results) + len(tasks) > limits.AGENTS_PER_CALL:
             return self._say("too_many")
-        try:
-            requests = apart([self._request_for(task) for task in tasks])
-            self._clear(requests)
-        except UsageError as error:
-            return self._say("refused", cause=mask(str(error)))
-        results = await run_parallel(run, requests, self.context, concurrency=limits.AGENTS_AT_ONCE)
+        with ExitStack() as stack:
+            try:
+                ready = self._checked(apart([self._request_for(task) for task in tasks]), stack)
+            except UsageError as error:
+                return self._say("refused", cause=mask(str(error)))
+            results = await run_parallel(run, ready, self.context, concurrency=limits.AGENTS_AT_ONCE)
         self.results += results
         return self._say("results", results=hand_over(results, self.dispatcher.prompts))
 
@@ -105,18 +102,19 @@ class _Delegation:
         [[request]] = address(self.request.model_copy(update=update))
         return request
 
-    def _clear(self, requests: list[Request]) -> None:
+    def _checked(self, requests: list[Request], stack: ExitStack) -> list[Request | Prepared]:
         """All of one call run, or none. confirm_above holds for the sum of all calls."""
         try:
-            forecasts = [*self.forecasts, *(forecast(request, self.context) for request in requests)]
-            check_together(forecasts, self.dispatcher.settings, self.context)
+            forecasts = [forecast(request, self.context, stack) for request in requests]
+            check_together([*self.forecasts, *forecasts], self.dispatcher.settings, self.context)
         except UsageError as error:
             cause = mask(str(error)).replace(" Nothing was spent.", "")
             self.refusals |= {request.agent: cause for request in requests}
             raise
-        self.forecasts = forecasts
+        self.forecasts += forecasts
         for request in requests:
             self.refusals.pop(request.agent, None)
+        return [each.prepared or each.request for each in forecasts]
 
     def _say(self, say: str, **values: object) -> str:
         return self.dispatcher.prompts.render("main/delegate", say=say, most=limits.AGENTS_PER_CALL, **values)

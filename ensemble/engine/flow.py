@@ -1,59 +1,64 @@
-"""The engine: dispatch to the members, ground their answers, merge, account, assemble."""
+"""The engine: get each slice's answers, merge them, and build the result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, starmap
-from typing import Any
 
-from ensemble.engine.answers import join_parts, split_parts
-from ensemble.events import Answered
-from ensemble.members.dispatch import Dispatcher, Seat, ToolFactory, together
-from ensemble.members.tool_loop import Question
-from ensemble.merging.kind import Assignment, PartMerge
+from ensemble.engine.panel import Panel, SliceAnswers
+from ensemble.engine.status import with_status
+from ensemble.members.dispatch import Dispatcher, together
+from ensemble.merging.docket import assign_letters
+from ensemble.merging.hearing import SliceMerge
 from ensemble.merging.merger import Merger
-from ensemble.models.calls import Message
-from ensemble.results import Answer, PartReport, Result
+from ensemble.models.calls import Model
+from ensemble.results import BaseResult, MemberReport, Problem, Result, Usage
 
 
 @dataclass(frozen=True)
 class Job:
-    assignment: Assignment[Any, Any]
-    system: str
-    members: Sequence[Seat]
-    equip: ToolFactory
-    history: Sequence[Message] = ()
-
-    @property
-    def questions(self) -> list[Question[Any]]:
-        schema = self.assignment.schema
-        return [Question(self.system, p.prompt, schema, p.identity, self.history) for p in self.assignment.parts]
-
-
-async def run(job: Job, merger: Merger, dispatcher: Dispatcher) -> Result:
-    result: Result = job.assignment.result
-    result.members = [seat.report for seat in job.members]
-    result.parts = [PartReport(files=part.files) for part in job.assignment.parts]
-
-    async def run_part(part: int, question: Question[Any]) -> PartMerge:
-        answers: list[Answer] = []
-
-        async def ask(seat: Seat) -> bool:
-            parsed = await dispatcher.ask(seat, question, job.equip)
-            if parsed and not parsed.void:
-                answers.append(job.assignment.ground(seat.name, part, parsed))
-                dispatcher.emit(Answered(dispatcher.run_id, answers[-1]))
-            return parsed is not None and not parsed.incomplete_reason
-
-        counted = list(compress(job.members, await together(map(ask, job.members))))
-        result.parts[part].answered = [seat.name for seat in counted]
-        return await merger.merge(answers, counted)
-
-    merges = await together(starmap(run_part, enumerate(job.questions)))
-    result.answers = join_parts([docket for docket, _ in merges], [seat.name for seat in job.members])
-    return await merger.finish(merges)
+    agent: str
+    task: str
+    panel: Panel
+    strategy: str
+    arbiter: Model | None
+    quorum: int
+    picked: str | None = None
+    """The member whose whole answer the user chose."""
+    notes: Sequence[str] = ()
+    problems: Sequence[Problem] = ()
+    """Those that are known before the engine starts."""
+    readers: Sequence[MemberReport] = ()
+    """The models that read free-form files for this job."""
 
 
-async def merge(result: Result, merger: Merger, seats: Sequence[Seat]) -> Result:
-    """Merge the answers that a result already holds; `seats` may arbitrate."""
-    parts = split_parts(result)
-    return await merger.finish(await together(merger.merge(answers, seats) for answers in parts))
+async def run(job: Job, dispatcher: Dispatcher) -> Result:
+    panel, kind = job.panel, job.panel.kind
+    letters = assign_letters([report.name for report in panel.reports], job.task)
+    merger = Merger(kind, job.task, job.strategy, letters, dispatcher, job.arbiter, job.picked)
+
+    async def run_slice(index: int) -> tuple[SliceAnswers, SliceMerge]:
+        answered = await panel.answer(index, dispatcher)
+        return answered, await merger.merge(answered.answers, answered.arbiters)
+
+    done = await together(map(run_slice, range(len(panel.slices))))
+    answers = panel.whole_answers([answered for answered, _ in done])
+    merges = await kind.check_rulings([merge for _, merge in done], answers)
+
+    mergers = [*merger.reports, *job.readers]
+    failures = [Problem(merge.failure) for merge in merges if merge.failure]
+    common = BaseResult(
+        id=dispatcher.run_id,
+        kind=kind.result_kind,
+        agent=job.agent,
+        task=job.task,
+        strategy=job.strategy,
+        fell_back=bool(failures),
+        notes=list(dict.fromkeys([*job.notes, *(note for merge in merges for note in merge.merged.notes)])),
+        quorum=job.quorum,
+        parts=[answered.report for answered, _ in done],
+        members=panel.reports,
+        mergers=mergers,
+        usage=Usage.total([*panel.reports, *mergers]),
+        seconds=dispatcher.elapsed,
+        answers=answers,
+    )
+    return with_status(kind.assemble(common, merges), kind, [*job.problems, *failures])

@@ -1,62 +1,40 @@
 """Whether a run is complete, degraded or incomplete, told from its data alone."""
 
-from ensemble.results import PlanResult, Result, ReviewResult, Skipped, TextResult
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ensemble.merging.kind import Kind
+from ensemble.results import Problem, Result
+
+_TOO_SMALL = "This ran on a model that is too small to trust: it shows the machinery and nothing more."
 
 
-def appraise(result: Result) -> None:
-    merge_problems, result.problems = result.problems, []
-    _count_members(result)
-    if isinstance(result, ReviewResult):
-        _count_files(result)
-    elif _nothing_left(result):
-        result.degrade("The merge kept nothing of the answers. Merge again with another strategy.", "incomplete")
+def with_status(result: Result, kind: Kind[Any], known: Sequence[Problem] = ()) -> Result:
+    """The result with its problems: those that its data show, and the `known` ones."""
+    result = result.with_problems([*_missing_answers(result), *kind.problems(result), *_failures(result), *known])
+    if any(report.tiny for report in [*result.members, *result.mergers]):
+        return result.with_problems([Problem(_TOO_SMALL, fatal=kind.is_gate and result.exit_code == 0)])
+    return result
+
+
+def _missing_answers(result: Result) -> Iterator[Problem]:
+    seats = len(result.members)
+    fewest = min((len(each.answered) for each in result.parts), default=seats)
+    if fewest < seats:
+        thin = sum(len(each.answered) == fewest for each in result.parts)
+        where = f" {thin} of {len(result.parts)} slices" if len(result.parts) > 1 else ""
+        count = f"Only {fewest} of {seats} models answered{where}" if fewest else f"No model answered{where}"
+        fatal = fewest < result.quorum
+        yield Problem(f"{count}; the quorum is {result.quorum}." if fatal else f"{count}.", fatal)
+
+
+def _failures(result: Result) -> Iterator[Problem]:
+    no_patch_left = not any(member.patch for member in result.members)
     for report in result.members:
         if report.error:
-            result.degrade(f"{report.name} failed: {report.error}")
+            yield Problem(f"{report.name} failed: {report.error}")
         if report.patch_problem:
-            some_left = any(member.patch for member in result.members)
-            result.degrade(f"{report.name}: {report.patch_problem}", "degraded" if some_left else "incomplete")
+            yield Problem(f"{report.name}: {report.patch_problem}", no_patch_left)
     for report in result.mergers:
         if report.error:
-            result.degrade(f"{report.name} failed in the merge (--arbiter sets who merges): {report.error}")
-    for problem in merge_problems:
-        result.degrade(problem)
-    if any(report.tiny for report in [*result.members, *result.mergers]):
-        warning = "This ran on a model that is too small to trust: it shows the machinery and nothing more."
-        result.degrade(warning, "incomplete" if result.kind == "review" and result.exit_code == 0 else "degraded")
-
-
-def _count_members(result: Result) -> None:
-    seats = len(result.members)
-    fewest = min((len(part.answered) for part in result.parts), default=seats)
-    if fewest == seats:
-        return
-    thin = sum(len(part.answered) == fewest for part in result.parts)
-    where = f" {thin} of {len(result.parts)} slices" if len(result.parts) > 1 else ""
-    count = f"Only {fewest} of {seats} models answered{where}" if fewest else f"No model answered{where}"
-    if fewest < result.quorum:
-        result.degrade(f"{count}; the quorum is {result.quorum}.", "incomplete")
-    else:
-        result.degrade(f"{count}.")
-
-
-def _nothing_left(result: PlanResult | TextResult) -> bool:
-    if isinstance(result, TextResult):
-        return bool(result.claims) and not result.text
-    return bool(result.steps) and all(step.standing in ("minor", "dismissed") for step in result.steps)
-
-
-def _count_files(result: ReviewResult) -> None:
-    named = {skipped.file for skipped in result.skipped}
-    for part in result.parts:
-        if len(part.answered) < result.quorum:
-            reason = f"read by {len(part.answered)} of {len(result.members)} models, below the quorum"
-            result.skipped += [
-                Skipped(file=file, reason=reason, by_rule=False) for file in part.files if file not in named
-            ]
-            named.update(part.files)
-    if unread := [skipped.file for skipped in result.skipped if not skipped.by_rule]:
-        more = f" and {len(unread) - 5} more" if len(unread) > 5 else ""
-        result.degrade(f"Not fully reviewed: {', '.join(unread[:5])}{more}.", "incomplete")
-    elif result.change and not result.parts and not result.needs_no_review:
-        result.degrade("Every file of the change was skipped, so nothing was reviewed.", "incomplete")
+            yield Problem(f"{report.name} failed in the merge (--arbiter sets who merges): {report.error}")

@@ -7,18 +7,16 @@ from textwrap import shorten
 from typing import Annotated, Any, Literal
 
 from ensemble.config import Lower
-from ensemble.engine.estimate import estimate_call
 from ensemble.errors import UsageError
 from ensemble.events import Notice
 from ensemble.importers.claims import AnswerKind, answer_from, numbered
-from ensemble.kinds.review.schemas import AnyWord
-from ensemble.members.dispatch import Dispatcher, Seat, seat_members, together
-from ensemble.members.schemas import Hint, Lines, Schema, Title
+from ensemble.members.dispatch import Dispatcher, Seat, seat_members
+from ensemble.members.schemas import AnyWord, Hint, Lines, Schema, Title
 from ensemble.members.tool_loop import Question
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.words import count
-from ensemble.results import Answer, MemberReport, Result, Severity, Usage
+from ensemble.results import Answer, MemberReport, Problem, Severity
 
 NOUNS = {"review": "finding", "plan": "step"}
 _PROMPT_TOKENS = 700
@@ -70,7 +68,7 @@ class PlanExtract(Schema):
 @dataclass
 class Extraction:
     answer: Answer
-    problem: str = ""
+    problem: Problem | None = None
     """Why the answer may lack something that the text says."""
     notes: list[str] = field(default_factory=list)
     readers: list[MemberReport] = field(default_factory=list)
@@ -89,8 +87,8 @@ class FreeText:
     def notice(self) -> str:
         return f"{self.origin} has no exact form, so the arbiter reads it."
 
-    def estimate(self, models: Sequence[Model]) -> Usage:
-        """The call that reads it. Raises UsageError if there is no model to make it."""
+    def prompt_tokens(self, models: Sequence[Model]) -> int:
+        """The size of the call that reads it. Raises UsageError if there is no model to make it."""
         if not models:
             key = f"{NOUNS[self.kind]}s"
             raise UsageError(
@@ -103,7 +101,7 @@ class FreeText:
                 f"{self.origin} has no exact form, and its {tokens:,} tokens do not fit the window of {model.name}."
                 " Split it, save it as JSON, or choose another --arbiter."
             )
-        return estimate_call(model, tokens)
+        return tokens
 
     async def read(self, dispatcher: Dispatcher, models: Sequence[Model]) -> Extraction:
         """Asks each model in turn until one accounts for every line. Otherwise gives the fullest attempt."""
@@ -111,8 +109,8 @@ class FreeText:
 
         def check(extract: ReviewExtract | PlanExtract) -> None:
             attempts.append(self._checked(extract))
-            if attempts[-1].problem:  # so it is asked once more, and never cached
-                raise ValueError(attempts[-1].problem)
+            if problem := attempts[-1].problem:  # so it is asked once more, and never cached
+                raise ValueError(problem.text)
 
         render, schema = dispatcher.prompts.render, ReviewExtract if self.kind == "review" else PlanExtract
         material = render("import/material", text=self._numbered())
@@ -124,12 +122,17 @@ class FreeText:
             reply = await dispatcher.ask(reader, question)
             if reply and not reply.incomplete_reason:
                 best = self._checked(reply.value)
+                if not best.answer.claims:
+                    doubt = f"That {self.origin} holds no finding is one model's word. The notes show what it says."
+                    best.problem = Problem(doubt)
                 break
         else:
-            nothing = Extraction(Answer(member=self.member, raw=mask(self.text)), reports[-1].error or "")
+            nothing = Extraction(Answer(member=self.member, raw=mask(self.text)))
             best = max(attempts, key=lambda attempt: len(attempt.answer.claims), default=nothing)
-            cause = (best.problem or reports[-1].error or "").rstrip(".")
-            best.problem = f"{self.origin} was not fully read: {cause}. Check it, or try another --arbiter."
+            cause = (best.problem.text if best.problem else reports[-1].error or "").rstrip(".")
+            best.problem = Problem(
+                f"{self.origin} was not fully read: {cause}. Check it, or try another --arbiter.", True
+            )
         read = count(len(best.answer.claims), NOUNS[self.kind])
         best.notes.insert(0, f"Read {read} from {self.origin}, with {seat.name}.")
         best.readers = reports
@@ -168,33 +171,7 @@ class FreeText:
         if isinstance(extract, PlanExtract):
             answer.risks, answer.questions = extract.risks, extract.questions
             problems += [] if items else ["it gave no steps"]
-        return Extraction(answer, "; ".join(problems), notes)
-
-
-async def fill_answers(
-    result: Result, texts: Sequence[FreeText], dispatcher: Dispatcher, models: Sequence[Model]
-) -> list[Extraction]:
-    """Read the texts into their members' answers. One that is not fully read makes the run incomplete."""
-    read = await together(text.read(dispatcher, models) for text in texts)
-    for text, each in zip(texts, read, strict=True):
-        seat = [member.name for member in result.members].index(text.member)
-        result.answers[seat], member = each.answer, result.members[seat]
-        member.tiny = each.readers[-1].tiny
-        result.notes += each.notes
-        if each.problem:
-            member.status, member.error, result.quorum = "failed", each.problem, len(result.members)
-            result.parts[0].answered.remove(member.name)
-        elif not each.answer.claims:
-            result.degrade(f"That {text.origin} holds no finding is one model's word. The notes show what it says.")
-    return read
-
-
-def add_readers(result: Result, read: Sequence[Extraction]) -> Result:
-    """Count the calls that read the texts among those of the merge."""
-    for report in (report for each in read for report in each.readers):
-        result.mergers.append(report)
-        result.usage.add(report)
-    return result
+        return Extraction(answer, Problem("; ".join(problems)) if problems else None, notes)
 
 
 def _span(cited: Cited | Unused, lines: list[str]) -> range:

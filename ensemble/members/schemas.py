@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from ensemble.common.documents import plain_key
+from ensemble.common.severities import severity_of
 
 
 def _or_none(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -33,6 +34,8 @@ def _as_lines(value: object) -> object:
 
 
 Hint = WrapValidator(_or_none)
+AnyWord = BeforeValidator(lambda word: severity_of(word) or word if isinstance(word, str) else word)
+"""Takes other words for a severity, such as "major"."""
 Lines = Annotated[list[str], BeforeValidator(_as_lines)]
 Title = Annotated[str, BeforeValidator(lambda title: title.strip() or None if isinstance(title, str) else title)]
 # The first name is the one that is asked for.

@@ -19,7 +19,7 @@ def account(merged: Merged, docket: Docket, *, splits: bool, settled: Sequence[C
             group.ids = [claim_id for claim_id in group.ids if claim_id not in placed]
         placed.update(group.ids)
     groups = [_explained(group) for group in groups if group.ids or (splits and "title" in group.written)]
-    placed |= _seat_repeats(groups, placed, docket)
+    placed |= _join_repeats(groups, placed, docket)
 
     notes = list(merged.notes)
     if invented:
@@ -38,7 +38,7 @@ def account(merged: Merged, docket: Docket, *, splits: bool, settled: Sequence[C
     return _overruled(merged, settled)
 
 
-def _seat_repeats(groups: list[Group], placed: set[str], docket: Docket) -> set[str]:
+def _join_repeats(groups: list[Group], placed: set[str], docket: Docket) -> set[str]:
     """A forgotten claim that repeats a confirmed one word for word joins it. Gives their ids."""
     if not (forgotten := [claim_id for claim_id in docket.claims if claim_id not in placed]):
         return set()

@@ -1,23 +1,31 @@
-"""The members' claims as an arbiter sees them: anonymous, and in an order fixed by their content."""
+"""The members' claims as an arbiter sees them: under ids that do not tell whose they are."""
 
 import copy
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from string import ascii_uppercase
 
 from ensemble.results import Answer, Claim, Source
 
+# Left out of the order, so that the same answers give the same prompt and the merge comes from the cache.
 _NOT_CONTENT = {"member": True, "raw": True, "plan_check": True} | {
-    kind: {"__all__": {"sources", "part"}} for kind in ("findings", "steps", "texts")
+    field: {"__all__": {"sources", "part"}} for field in ("findings", "steps", "texts")
 }
-"""Letters that hung on these would change the merge's prompt, and it would be paid for again."""
+
+
+def assign_letters(members: Sequence[str], task: str) -> dict[str, str]:
+    """A letter for each member, fixed before any answers. The task shuffles them, so that no model is always A."""
+    shuffled = sorted(members, key=lambda member: _digest(f"{task}\n{member}"))
+    return {member: ascii_uppercase[number % 26] * (number // 26 + 1) for number, member in enumerate(shuffled)}
 
 
 class Docket:
-    def __init__(self, answers: Sequence[Answer]) -> None:
-        ordered = sorted(answers, key=lambda answer: (_content_hash(answer), answer.member))
-        self.answers: dict[str, Answer] = {_letters(number): answer for number, answer in enumerate(ordered)}
-        """By the letter that stands for the member."""
+    """A claim's id is its member's letter and its place in that answer, whatever the others answered."""
+
+    def __init__(self, answers: Sequence[Answer], letters: Mapping[str, str]) -> None:
+        ordered = sorted(answers, key=lambda each: (_digest(each.model_dump_json(exclude=_NOT_CONTENT)), each.member))
+        self.answers: dict[str, Answer] = {letters[answer.member]: answer for answer in ordered}
+        """By letter, in an order that depends on their content alone."""
         self.all_claims: dict[str, Claim] = {
             f"{letter}{number}": claim
             for letter, answer in self.answers.items()
@@ -52,9 +60,5 @@ class Docket:
         return [claim_id for claim_id, claim in self.claims.items() if claim.sources[0] in wanted]
 
 
-def _content_hash(answer: Answer) -> str:
-    return hashlib.sha256(answer.model_dump_json(exclude=_NOT_CONTENT).encode()).hexdigest()
-
-
-def _letters(number: int) -> str:
-    return ascii_uppercase[number % 26] * (number // 26 + 1)
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -4,45 +4,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ensemble.config import PathRule
 from ensemble.errors import EnsembleError
-from ensemble.members.dispatch import Dispatcher, Seat, ToolFactory, together
+from ensemble.members.dispatch import Dispatcher, Seat, together
 from ensemble.members.schemas import S
 from ensemble.members.tool_loop import Question
 from ensemble.merging.docket import Docket
 from ensemble.merging.kind import Kind
 from ensemble.merging.outcome import Conflict, Merged
 from ensemble.merging.rulings import Ruling
-from ensemble.repo.patterns import strict_spec
 from ensemble.repo.secrets.mask import mask
-from ensemble.results import BaseResult, Finding
 
 
 class NoArbiterError(EnsembleError):
     """Every model that could rule has failed; the engine falls back to `vote`."""
 
 
-@dataclass(frozen=True)
-class ArbiterContext:
-    """What the arbiter of a review gets from the project."""
-
-    conventions: Sequence[tuple[str, str]] = ()
-    """The name and the text of each rule file."""
-    path_rules: Sequence[PathRule] = ()
-    equip: ToolFactory | None = None
-    """Gives tools that only read."""
-
-    def rules_for(self, docket: Docket) -> list[PathRule]:
-        """Those for the findings' files. Any may bear on a finding that names no file."""
-        files = {claim.file for claim in docket.claims.values() if isinstance(claim, Finding)}
-        specs = [(strict_spec(rule.paths, "review.rules"), rule) for rule in self.path_rules]
-        return [rule for spec, rule in specs if any(not file or spec.match_file(file) for file in files)]
-
-
 @dataclass
 class Hearing:
     kind: Kind[Any]
-    result: BaseResult
+    task: str
+    strategy: str
     docket: Docket
     dispatcher: Dispatcher
     arbiters: Sequence[Seat]
@@ -52,7 +33,6 @@ class Hearing:
     """The member whose whole answer the user chose."""
     settled: list[Conflict] = field(default_factory=list)
     """Decisions that the user made."""
-    context: ArbiterContext = field(default_factory=ArbiterContext)
     ruled_by: list[Seat] = field(default_factory=list)
     """The arbiters that have answered."""
 
@@ -65,7 +45,7 @@ class Hearing:
         """The answer of the first arbiter that gives a usable one."""
         question = self._question(template, schema, check, values)
         for seat in self.arbiters:
-            parsed = await self.dispatcher.ask(seat, question, self.context.equip)
+            parsed = await self.dispatcher.ask(seat, question, self.kind.tools)
             if parsed and not parsed.incomplete_reason:
                 self.ruled_by.append(seat)
                 return parsed.value
@@ -90,19 +70,27 @@ class Hearing:
     ) -> Question[S]:
         shown = {
             "kind": self.kind.name,
-            "task": self.result.task,
+            "task": self.task,
             "docket": self.docket,
             "settled": self.settled,
             "ranking": [],
-            "conventions": self.context.conventions,
-            "rules": self.context.rules_for(self.docket),
-            **self.kind.prompt_values(self.result, self.docket),
+            **self.kind.prompt_values(self.docket),
             **values,
         }
         render = self.dispatcher.prompts.render
         # Answers that were made elsewhere have not been masked yet.
         material = mask(render("merge/material", **shown))
-        # As for the members, another commit is no reason to pay again.
+        # Commit messages stay out of the cache key, so that rewording a commit costs nothing.
         identity = mask(render("merge/material", **shown | {"messages": []})) if shown.get("messages") else None
         system, ids = render(template, **shown), tuple(self.docket.claims)
         return Question(system, material, schema, identity, check=check, ids=ids)
+
+
+@dataclass(frozen=True)
+class SliceMerge:
+    """What became of one slice's claims."""
+
+    hearing: Hearing
+    merged: Merged
+    failure: str | None = None
+    """Why `vote` stood in for the strategy."""

@@ -1,65 +1,61 @@
-"""What a kind of answer (review, plan or text) brings to the engine."""
+"""What a kind of answer, such as a review or a plan, tells the merge."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from ensemble.members.schemas import ParsedAnswer, S
+from ensemble.members.dispatch import ToolFactory
 from ensemble.merging.docket import Docket
-from ensemble.merging.outcome import Merged
+from ensemble.merging.outcome import Conflict
 from ensemble.merging.rulings import Ruling
-from ensemble.results import Answer, BaseResult, Claim, KindName, Standing
+from ensemble.results import Answer, BaseResult, Claim, KindName, Problem, Standing
+
+if TYPE_CHECKING:
+    from ensemble.merging.hearing import SliceMerge
 
 R = TypeVar("R", bound=BaseResult)
-PartMerge = tuple[Docket, Merged]
+NOTHING_KEPT = Problem("The merge kept nothing of the answers. Merge again with another strategy.", fatal=True)
 
 
 class Kind(ABC, Generic[R]):
-    """How answers of one kind are merged. Its prompts are in prompts/<name>/."""
+    """How answers of one kind are merged. An instance holds what is known of one run before any model answers."""
 
-    name: ClassVar[KindName]
+    name: ClassVar[str]
+    """The kind's folder, and the first part of its prompts' names."""
+    result_kind: ClassVar[KindName] = "text"
+    """The kind of result that `assemble` gives."""
     default_strategy: ClassVar[str]
     rulings: ClassVar[Mapping[str, type[Ruling]]]
-    """The arbiter's answer, for "judge" and for "synthesis"."""
+    """The schema of the arbiter's answer to each of the kind's prompts: "judge" and "synthesis" at least."""
     splits: ClassVar[bool] = False
     """Whether one claim may be the source of several in the result."""
     unpicked: ClassVar[Standing] = "dismissed"
     """What becomes of the other members' claims when one answer is picked."""
-    checks_lone_answer: ClassVar[bool] = False
-    """Whether an arbiter has anything to decide when only one member answered."""
+    is_gate: ClassVar[bool] = False
+    """Whether the result passes or fails something. If so, even a single answer goes to the arbiter."""
+    tools: ToolFactory | None = None
+    """The arbiter's tools."""
 
     @abstractmethod
     def group(self, claims: Sequence[Claim]) -> list[list[int]]:
-        """Which claims say the same, told without a model."""
+        """The positions of the claims that say the same, found without a model."""
 
-    def prompt_values(self, result: R, docket: Docket) -> dict[str, Any]:
-        """What the merge prompts of this kind show besides the task and the docket."""
+    def prompt_values(self, docket: Docket) -> dict[str, Any]:
+        """What the merge prompts show besides the task and the docket."""
         return {}
 
-    @abstractmethod
-    def assemble(self, result: R, merges: Sequence[PartMerge]) -> None:
-        """Fill the result from the merge of each part."""
+    def settled(self, docket: Docket) -> list[Conflict]:
+        """The choices that the user has made already."""
+        return []
 
-
-@dataclass(frozen=True)
-class Part:
-    """One question that every member gets."""
-
-    prompt: str
-    identity: str | None = None
-    """What the answer depends on, where that is less than the whole prompt."""
-    files: list[str] = field(default_factory=list)
-
-
-class Assignment(ABC, Generic[R, S]):
-    """A task as the members get it, and how their answers are checked against the repository."""
-
-    kind: Kind[R]
-    schema: type[S]
-    parts: list[Part]
-    result: R
-    """Holds what is known before any model answers."""
+    async def check_rulings(self, merges: Sequence["SliceMerge"], answers: Sequence[Answer]) -> Sequence["SliceMerge"]:
+        """A last look at all slices' rulings together, which may ask a model again."""
+        return merges
 
     @abstractmethod
-    def ground(self, member: str, part: int, parsed: ParsedAnswer[S]) -> Answer: ...
+    def assemble(self, common: BaseResult, merges: Sequence["SliceMerge"]) -> R:
+        """The result, from the fields that every kind has and the merge of each slice."""
+
+    def problems(self, result: R) -> list[Problem]:
+        """What the result lacks, beyond members that failed."""
+        return []

@@ -30,6 +30,7 @@ class Conflict:
     """Each a summary and the ids that hold it."""
     chosen: int | None = None
     reason: str = ""
+    by_user: bool = False
 
     @property
     def winners(self) -> set[str]:
@@ -49,4 +50,4 @@ class Merged:
     questions: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     verbatim: bool = False
-    """Further ids in a group only lend support: they bring no dependencies of their own."""
+    """One answer was taken whole, so only a group's first claim gives it dependencies."""

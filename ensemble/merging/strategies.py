@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from ensemble.errors import UsageError, did_you_mean
 from ensemble.merging.docket import Docket
@@ -13,6 +14,23 @@ Strategy = Callable[[Hearing], Awaitable[Merged]]
 ENTRY_POINT_GROUP = "ensemble.strategies"
 
 
+class Calls(NamedTuple):
+    """How often a strategy asks the arbiter and each member, for one slice. A run's estimate follows from it."""
+
+    arbiter: int = 1
+    each_member: int = 0
+
+
+def makes(calls: Calls) -> Callable[[Strategy], Strategy]:
+    """Declares a strategy's calls, where they are not one of the arbiter."""
+
+    def declare(strategy: Strategy) -> Strategy:
+        vars(strategy)["calls"] = calls
+        return strategy
+
+    return declare
+
+
 async def judge(hearing: Hearing) -> Merged:
     return _lone_answer(hearing) or await hearing.rule("judge")
 
@@ -21,6 +39,7 @@ async def synthesis(hearing: Hearing) -> Merged:
     return _lone_answer(hearing) or await hearing.rule("synthesis")
 
 
+@makes(Calls(arbiter=0))
 async def vote(hearing: Hearing) -> Merged:
     groups = []
     for ids in _alike(hearing):
@@ -30,6 +49,7 @@ async def vote(hearing: Hearing) -> Merged:
     return Merged(groups)
 
 
+@makes(Calls(each_member=1))
 async def council(hearing: Hearing) -> Merged:
     docket = hearing.docket
     if len(docket.answers) == 1:
@@ -59,7 +79,7 @@ async def pick(hearing: Hearing) -> Merged:
             "merge/rank", Ranking.among(docket.answers), lambda ballot: _check_ballot(ballot, docket)
         )
         letter, reason = _ranked(ballot, docket)[0], ballot.reason
-    if letter is None:  # the picked member gave no answer to this part
+    if letter is None:  # the picked member gave no answer to this slice
         return await vote(hearing)
     answer, own = docket.answers[letter], docket.ids_of(letter)
     echoes: dict[str, list[str]] = {claim_id: [] for claim_id in own}
@@ -93,9 +113,13 @@ def find_strategy(name: str) -> Strategy:
     return strategy
 
 
+def calls_of(name: str) -> Calls:
+    return getattr(find_strategy(name), "calls", Calls())
+
+
 def _lone_answer(hearing: Hearing) -> Merged | None:
     """One answer that needs no ruling is taken as it is."""
-    if len(hearing.docket.answers) > 1 or hearing.kind.checks_lone_answer:
+    if len(hearing.docket.answers) > 1 or hearing.kind.is_gate:
         return None
     (answer,) = hearing.docket.answers.values()
     return Merged([Group([claim_id], "confirmed") for claim_id in hearing.docket.claims], summary=answer.summary)

@@ -3,7 +3,9 @@
 import asyncio
 import json
 from base64 import urlsafe_b64encode
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field
 from textwrap import shorten
 
 from ensemble.common.templates import Prompts
@@ -15,11 +17,11 @@ from ensemble.members.dispatch import Dispatcher
 from ensemble.models.gateway import Gateway
 from ensemble.repo.diff.masking import masked_diff
 from ensemble.repo.secrets.mask import mask
-from ensemble.request import Request
-from ensemble.results import Result, ReviewResult
+from ensemble.request import Request, RunRecord
+from ensemble.results import Result
 from ensemble.runs.context import RunContext
 from ensemble.runs.stopping import stopping_when
-from ensemble.store.run import Run, State
+from ensemble.store.run import Run
 from ensemble.store.store import Store
 
 
@@ -27,68 +29,75 @@ def open_store(context: RunContext) -> Store:
     return Store(warn=lambda problem: context.emit(Notice(problem)))
 
 
-async def recorded(
-    work: Callable[[Dispatcher], Awaitable[Result]],
-    draft: Result,
-    request: Request,
+@dataclass
+class Recording:
+    dispatcher: Dispatcher
+    result: Result = field(init=False)
+    """Set by the block, and stored when it ends."""
+
+
+@asynccontextmanager
+async def recording(
     context: RunContext,
-    *,
+    request: Request,
+    record: RunRecord,
     settings: Settings,
     prompts: Prompts,
-    cache: Cache,
-) -> Result:
-    """Do one agent's run, or one merge, as a stored run."""
-    store, run_id = cache.store, context.run_id
+    *,
+    agent: str,
+    about: str,
+    notes: Sequence[str] = (),
+    cache_scope: str = "",
+) -> AsyncIterator[Recording]:
+    """List the run, log its events, heed `runs stop`, and store how the block ended."""
+    run_id = context.run_id
 
     def emit(event: Event) -> None:
         if line := _log_line(event, run_id):
             store.log(run_id, line)
         context.emit(event)
 
-    async def dispatch() -> Result:
-        gateway = Gateway(prompts, context.budget or settings.budget)
-        return await work(Dispatcher(run_id, settings, prompts, gateway, cache, emit, context.meter))
+    with closing(open_store(context)) as store:
+        gateway, cache = Gateway(prompts, context.budget or settings.budget), Cache(store, cache_scope, request.fresh)
+        run = Recording(Dispatcher(run_id, settings, prompts, gateway, cache, emit, context.meter))
+        if not context.stored:
+            yield run
+            return
+        register(store, request, context, record, agent=agent, about=about)
+        for note in notes:
+            store.log(run_id, note)
+        try:
+            async with stopping_when(lambda: store.stop_requested(run_id), StoppedError(f"Run {run_id} was stopped.")):
+                yield run
+        except BaseException as error:
+            note_failure(store, run_id, error)
+            raise
+        else:
+            _finish(store, run.result)
+        finally:
+            store.trim(settings.store_megabytes, keep=run_id)
 
-    draft.id = run_id
-    if not context.stored:
-        return await dispatch()
-    change = draft.change.description if isinstance(draft, ReviewResult) and draft.change else ""
-    register(store, request, context, agent=draft.agent, about=change or draft.task)
-    for note in draft.notes:
-        store.log(run_id, note)
-    try:
-        return await _supervised(dispatch, store, run_id)
-    finally:
-        store.trim(settings.store_megabytes, keep=run_id)
 
-
-def register(store: Store, request: Request, context: RunContext, *, agent: str, about: str) -> None:
+def register(store: Store, request: Request, context: RunContext, record: RunRecord, *, agent: str, about: str) -> None:
     """List the run as running."""
     title = shorten(about[:500], 100, placeholder="…")
-    folder, stored = str(request.cwd), _storable(request)
+    folder, stored = str(request.cwd), _storable(request, record)
     store.start(context.run_id, agent=agent, title=title, folder=folder, request=stored, parent=context.parent)
 
 
-def stored_request(store: Store, run: Run) -> Request:
+def stored_request(store: Store, run: Run) -> tuple[Request, RunRecord]:
     try:
-        return Request.model_validate(json.loads(store.request(run)))
+        stored = json.loads(store.request(run))
+        return Request.model_validate(stored), RunRecord.model_validate(stored)
     except ValueError as error:
         raise UsageError(f"The request of run {run.id} is damaged. Start a new run.") from error
 
 
-async def _supervised(work: Callable[[], Awaitable[Result]], store: Store, run_id: str) -> Result:
-    """Do a registered run's work, heed `runs stop`, and store how it ended."""
-    try:
-        async with stopping_when(lambda: store.stop_requested(run_id), StoppedError(f"Run {run_id} was stopped.")):
-            result = await work()
-    except BaseException as error:
-        note_failure(store, run_id, error)
-        raise
+def _finish(store: Store, result: Result) -> None:
     for line in [*result.problems, f"Ended: {result.outcome}"]:
-        store.log(run_id, line)
-    state: State = "failed" if result.status == "incomplete" else "completed"
-    store.finish(run_id, state, result.outcome, result.model_dump_json())
-    return result
+        store.log(result.id, line)
+    failed = result.status == "incomplete"
+    store.finish(result.id, "failed" if failed else "completed", result.outcome, result.model_dump_json())
 
 
 def note_failure(store: Store, run_id: str, error: BaseException) -> None:
@@ -113,12 +122,12 @@ def _log_line(event: Event, run_id: str) -> str:
     return ""
 
 
-def _storable(request: Request) -> str:
+def _storable(request: Request, record: RunRecord) -> str:
     if request.target.diff is not None:
         masked = request.target.model_copy(update={"diff": masked_diff(request.target.diff)})
         request = request.model_copy(update={"target": masked})
     # pydantic's own JSON refuses a file name that is not UTF-8.
-    return json.dumps(request.model_dump(), default=_as_text)
+    return json.dumps(request.model_dump() | record.model_dump(), default=_as_text)
 
 
 def _as_text(value: object) -> str:

@@ -77,7 +77,11 @@ def test_each_finding_is_in_exactly_one_group_whatever_a_strategy_says(said):
         findings = [Finding(title=f"{member}{n}", sources=[Source(member=member, index=n)]) for n in range(2)]
         return Answer(member=member, findings=findings)
 
-    merged = account(Merged([Group(*group) for group in said]), Docket([answer("x"), answer("y")]), splits=False)
+    merged = account(
+        Merged([Group(*group) for group in said]),
+        Docket([answer("x"), answer("y")], {"x": "A", "y": "B"}),
+        splits=False,
+    )
     assert sorted(claim_id for group in merged.groups for claim_id in group.ids) == ["A1", "A2", "B1", "B2"]
 
 

@@ -10,17 +10,21 @@ from ensemble.kinds.plan.grounding import KnownFiles, flag_unknown_files
 from ensemble.kinds.plan.schemas import PlanJudgement, PlanSynthesis
 from ensemble.matching.grouping import group_steps, group_texts
 from ensemble.merging.docket import Docket
-from ensemble.merging.kind import Kind, PartMerge
+from ensemble.merging.hearing import SliceMerge
+from ensemble.merging.kind import NOTHING_KEPT, Kind
 from ensemble.merging.outcome import Conflict, Group
-from ensemble.results import Claim, Decision, Option, PlanResult, Step, is_kept
+from ensemble.results import BaseResult, Claim, Decision, Option, PlanResult, Problem, Step, is_kept
 
 
 @dataclass(frozen=True)
 class PlanKind(Kind[PlanResult]):
     files: KnownFiles | None = None
     """None outside a repository, where nothing can be said about a plan's files."""
+    chosen: Sequence[Decision] = ()
+    """The decisions that the user made."""
 
     name = "plan"
+    result_kind = "plan"
     default_strategy = "synthesis"
     rulings = {"judge": PlanJudgement, "synthesis": PlanSynthesis}
     splits = True
@@ -29,8 +33,14 @@ class PlanKind(Kind[PlanResult]):
         groups = group_steps([claim for claim in claims if isinstance(claim, Step)])
         return sorted(groups, key=lambda group: (fmean(claims[i].sources[0].index for i in group), min(group)))
 
-    def prompt_values(self, result: PlanResult, docket: Docket) -> dict[str, Any]:
+    def prompt_values(self, docket: Docket) -> dict[str, Any]:
         return {"needs": claim_needs(docket), "ids": {letter: docket.ids_of(letter) for letter in docket.answers}}
+
+    def settled(self, docket: Docket) -> list[Conflict]:
+        return [
+            Conflict(d.topic, [(o.summary, docket.ids_for(o.sources)) for o in d.options], d.chosen, d.reason, True)
+            for d in self.chosen
+        ]
 
     def check_files(self, steps: Sequence[Step]) -> None:
         for step in steps:
@@ -38,8 +48,8 @@ class PlanKind(Kind[PlanResult]):
         if self.files:
             flag_unknown_files(steps, self.files)
 
-    def assemble(self, result: PlanResult, merges: Sequence[PartMerge]) -> None:
-        ((docket, merged),) = merges
+    def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> PlanResult:
+        docket, merged = merges[0].hearing.docket, merges[0].merged
         groups, own_needs = merged.groups, claim_needs(docket)
         drop_rejected(groups, merged.conflicts, own_needs)
         steps = [_step(group, docket) for group in groups]
@@ -55,20 +65,26 @@ class PlanKind(Kind[PlanResult]):
         for position, step in enumerate(steps):
             step.id = str(numbers[position])
             step.depends_on = [str(number) for number in sorted(numbers[need] for need in needs.get(position, ()))]
+        notes = list(common.notes)
         for position, need in broken:
             steps[position].flags.append(f"Its dependency on step {numbers[need]} was removed to break a cycle.")
-            result.notes.append(
-                f"Broke a dependency cycle: step {numbers[position]} no longer waits for {numbers[need]}."
-            )
+            notes.append(f"Broke a dependency cycle: step {numbers[position]} no longer waits for {numbers[need]}.")
+        steps = [steps[position] for position in order]
+        self.check_files(steps[: len(kept)])
 
-        result.steps = [steps[position] for position in order]
-        self.check_files(result.steps[: len(kept)])
-        result.summary = merged.summary
-        result.decisions = [_decision(conflict, docket) for conflict in merged.conflicts]
-        result.risks = merged.risks or _distinct(risk for answer in docket.answers.values() for risk in answer.risks)
         # A synthesis may have answered the members' questions.
         asked = _distinct(question for answer in docket.answers.values() for question in answer.questions)
-        result.questions = merged.questions if merged.summary else merged.questions or asked
+        return PlanResult(
+            **dict(common) | {"notes": notes},
+            steps=steps,
+            summary=merged.summary,
+            decisions=[_decision(conflict, docket) for conflict in merged.conflicts],
+            risks=merged.risks or _distinct(risk for answer in docket.answers.values() for risk in answer.risks),
+            questions=merged.questions if merged.summary else merged.questions or asked,
+        )
+
+    def problems(self, result: PlanResult) -> list[Problem]:
+        return [NOTHING_KEPT] if result.steps and not any(map(is_kept, result.steps)) else []
 
 
 def _step(group: Group, docket: Docket) -> Step:
@@ -79,7 +95,9 @@ def _step(group: Group, docket: Docket) -> Step:
 
 def _decision(conflict: Conflict, docket: Docket) -> Decision:
     options = [Option(summary=summary, sources=docket.sources(ids)) for summary, ids in conflict.options]
-    return Decision(topic=conflict.topic, options=options, chosen=conflict.chosen, reason=conflict.reason)
+    return Decision(
+        topic=conflict.topic, options=options, chosen=conflict.chosen, reason=conflict.reason, by_user=conflict.by_user
+    )
 
 
 def _distinct(statements: Iterable[str]) -> list[str]:

@@ -1,11 +1,13 @@
 """A change as the members get it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ensemble import limits
-from ensemble.common.templates import Prompts
-from ensemble.config import PathRule, Settings
+from ensemble.config import PathRule
+from ensemble.engine.panel import Assignment, Slice
 from ensemble.errors import UsageError
+from ensemble.kinds import Briefing
 from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.kinds.review.kind import ReviewKind
 from ensemble.kinds.review.listing import headline, listing
@@ -13,23 +15,21 @@ from ensemble.kinds.review.schemas import ReportedFinding, Review, ReviewAgainst
 from ensemble.kinds.review.slices import slice_change
 from ensemble.members.parsing import malformed_title
 from ensemble.members.schemas import ParsedAnswer
-from ensemble.merging.kind import Assignment, Part
 from ensemble.models.calls import Model, estimate_tokens, fitting
 from ensemble.repo.change.change import Change
 from ensemble.repo.change.skipping import triage
 from ensemble.repo.diff.filechange import FileChange
 from ensemble.repo.patterns import strict_spec
 from ensemble.repo.secrets.mask import mask
+from ensemble.request import Request
 from ensemble.results import (
     Answer,
     ChangedFile,
     ChangeSummary,
     Finding,
     PlanCheck,
-    ReviewResult,
     Source,
     Step,
-    StepCheck,
 )
 
 CAREFUL_TOKENS = 24_000
@@ -39,59 +39,41 @@ _SMALLEST_SLICE = 300
 _SCHEMA_AND_TOOLS_TOKENS = 700
 
 
-class ReviewAssignment(Assignment[ReviewResult, Review]):
+class ReviewAssignment(Assignment[Review]):
+    kind: ReviewKind
+
     def __init__(
-        self,
-        change: Change,
-        focus: str,
-        *,
-        plan: Sequence[Step],
-        earlier: Sequence[str],
-        models: Sequence[Model],
-        system: str,
-        settings: Settings,
-        prompts: Prompts,
-        may_read: Callable[[str], bool],
+        self, change: Change, request: Request, briefing: Briefing, kind: ReviewKind, may_read: Callable[[str], bool]
     ) -> None:
-        self.kind = ReviewKind()
-        self.schema = ReviewAgainstPlan if plan else Review
-        self._change, self._focus, self.plan, self._prompts = change, focus, plan, prompts
-        self._earlier, self._may_read = earlier, may_read
+        self.schema = ReviewAgainstPlan if request.plan else Review
+        self._change, self._request, self._prompts, self._may_read = change, request, briefing.prompts, may_read
+        self._plan: Sequence[Step] = request.plan
         self._rules = [
             (strict_spec(rule.paths, "review.rules"), PathRule(paths=rule.paths, instructions=mask(rule.instructions)))
-            for rule in settings.review.rules
+            for rule in briefing.settings.review.rules
         ]
-        self._files, skipped = triage(change, settings.review.ignore)
+        self._files, self.skipped = triage(change, briefing.settings.review.ignore)
 
-        narrowest = min(models, key=lambda model: model.context_window - model.max_output_tokens, default=None)
+        narrowest = min(briefing.choice.models, key=lambda m: m.context_window - m.max_output_tokens, default=None)
         self._context_tokens = min(narrowest.context_window // 8, 8_000) if narrowest else 0
         self._messages = fitting(change.messages, self._context_tokens // 4)
-        self._slices = slice_change(self._files, self._slice_tokens(narrowest, system)) if narrowest else []
+        self._sliced = slice_change(self._files, self._slice_tokens(narrowest, briefing.system)) if narrowest else []
         self._headlines = [headline(file) for file in change.files]
-        self.parts = [self._part(files) for files in self._slices]
-        self.result = ReviewResult(
-            fail_on=settings.fail_on,
-            skipped=skipped,
-            change=self._summary(),
-            notes=change.notes,
-            plan_check=self._nothing_done(),
-        )
+        self.slices = [self._slice(files) for files in self._sliced]
+        self.kind = replace(kind, change=self._summary(), skipped=self.skipped, plan=self._plan)
 
-    def use_plan(self, steps: Sequence[Step]) -> None:
-        """Put the steps in place of the free-form text that they were read from."""
-        self.plan = steps
-        self.parts = [self._part(files) for files in self._slices]
-        self.result.plan_check = self._nothing_done()
+    def use_imported(self, answer: Answer) -> None:
+        """Put a plan's steps in place of its text. If none could be read, the members get the text."""
+        if answer.steps:
+            self._plan = answer.steps
+            self.slices = [self._slice(files) for files in self._sliced]
+            self.kind = replace(self.kind, plan=self._plan)
 
-    def _nothing_done(self) -> PlanCheck | None:
-        steps = [StepCheck(id=step.id, title=step.title, state="missing") for step in self.plan]
-        return PlanCheck(steps=steps) if steps else None
-
-    def ground(self, member: str, part: int, parsed: ParsedAnswer[Review]) -> Answer:
-        locator = QuoteLocator(self._slices[part], self._files, self._change.snapshot, self._may_read)
+    def ground(self, member: str, index: int, parsed: ParsedAnswer[Review]) -> Answer:
+        locator = QuoteLocator(self._sliced[index], self._files, self._change.snapshot, self._may_read)
         findings = [_finding(entry, locator) for entry in parsed.in_order(parsed.value.findings)]
-        for index, finding in enumerate(findings):
-            finding.sources, finding.part = [Source(member=member, index=index)], part
+        for position, finding in enumerate(findings):
+            finding.sources, finding.part = [Source(member=member, index=position)], index
             if parsed.harmless:
                 finding.severity = "low"
         answer = Answer(member=member, findings=findings, raw=parsed.raw)
@@ -111,8 +93,8 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
             )
         return min(room, CAREFUL_TOKENS)
 
-    def _part(self, files: list[FileChange]) -> Part:
-        whole = len(files) == len(self._change.files) and len(self._slices) == 1
+    def _slice(self, files: list[FileChange]) -> Slice:
+        whole = len(files) == len(self._change.files) and len(self._sliced) == 1
         others = [] if whole else fitting(self._headlines, self._context_tokens * 3 // 4)
         prompt = self._render(files, self._messages, others, 0 if whole else len(self._headlines) - len(others))
         if listing(files).strip() not in prompt:
@@ -120,7 +102,7 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
                 "The prompt review/member.j2 leaves out the change. Put all of {{ code }} in your override."
             )
         # Another commit or another file in the change is no reason to pay for this slice again.
-        return Part(prompt, identity=self._render(files), files=[file.path for file in files])
+        return Slice(prompt, identity=self._render(files), files=[file.path for file in files])
 
     def _render(
         self, files: list[FileChange], messages: Sequence[str] = (), changed: Sequence[str] = (), unlisted: int = 0
@@ -128,9 +110,9 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
         return self._prompts.render(
             "review/member",
             code=listing(files),
-            focus=self._focus,
-            plan=self.plan,
-            earlier=self._earlier,
+            focus=self._request.task,
+            plan=self._plan,
+            earlier=self._request.earlier,
             rules=[rule for spec, rule in self._rules if any(spec.match_file(file.path) for file in files)],
             messages=messages,
             changed=changed,
@@ -143,7 +125,7 @@ class ReviewAssignment(Assignment[ReviewResult, Review]):
             ChangedFile(path=f.path, old_path=f.old_path, added=f.added, removed=f.removed, patch=shown.get(f.path, ""))
             for f in change.files
         ]
-        code = listing(self._files) if len(self._slices) == 1 else ""
+        code = listing(self._files) if len(self._sliced) == 1 else ""
         small = code if estimate_tokens(code) <= _ARBITER_TOKENS else ""
         return ChangeSummary(
             description=change.description,

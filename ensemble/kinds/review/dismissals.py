@@ -4,8 +4,6 @@ The team's file counts as the project's other files do: as it was before the cha
 made counts at once, because the user's own folder vouches for it and no change can write there.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 import yaml
@@ -14,16 +12,13 @@ from ensemble.common.documents import parse_yaml, validate
 from ensemble.common.files import decode, read_text
 from ensemble.common.project import Project, user_folder, write_user_file
 from ensemble.errors import UsageError
-from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal, apply_dismissals
-from ensemble.results import Result, ReviewResult
+from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal
 
 _VOUCHED = "dismissed.txt"
 _HEADER = "# Findings declined with `ensemble runs dismiss`. Delete an entry to have it count again.\n"
 
 
-def team_dismissals(project: Project, result: Result) -> list[Dismissal]:
-    if not isinstance(result, ReviewResult):
-        return []
+def team_dismissals(project: Project) -> list[Dismissal]:
     try:
         return _parse(_text(project))
     except UsageError:
@@ -32,13 +27,10 @@ def team_dismissals(project: Project, result: Result) -> list[Dismissal]:
         raise
 
 
-def dismissing(team: Sequence[Dismissal], cwd: Path, result: Result) -> Callable[[], None]:
-    """What to call once the result has its findings. Reads the user's entries now, before anything is spent."""
-    if not isinstance(result, ReviewResult):
-        return lambda: None
+def own_dismissals(cwd: Path) -> list[Dismissal]:
+    """The entries in the working tree's file that this user made."""
     vouched = _vouched()
-    own = [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
-    return partial(apply_dismissals, list({entry.digest: entry for entry in [*team, *own]}.values()), result)
+    return [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
 
 
 def dismiss(entry: Dismissal, cwd: Path) -> Path:

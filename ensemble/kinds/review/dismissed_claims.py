@@ -8,12 +8,12 @@ import hashlib
 from collections.abc import Sequence
 from typing import Self
 
-from ensemble.kinds.review.kind import combined
+from ensemble.kinds.review.findings import claims_by_source, combined
 from ensemble.matching.grouping import SAME_PLACE_LINES, same_place
 from ensemble.matching.places import closeness, same_file, same_quote
 from ensemble.reports.remembered import Remembered, as_finding, recognise, says_nothing_new
 from ensemble.reports.words import code_lines
-from ensemble.results import ChangeSummary, Finding, ReviewResult, Source, is_kept
+from ensemble.results import Answer, ChangeSummary, Finding, ReviewResult, Source, is_kept
 
 DISMISSED = ".ensemble/dismissed.yaml"
 
@@ -35,7 +35,7 @@ class Dismissal(DismissedClaim):
     @classmethod
     def made_for(cls, finding: Finding, result: ReviewResult, reason: str) -> Self:
         """Leaves out the claims that the merge brought here from other places."""
-        claims, shown = _claims(result), DismissedClaim.at(finding)
+        claims, shown = claims_by_source(result.answers), DismissedClaim.at(finding)
         own = [DismissedClaim.at(claims[s]) for s in finding.sources if s in claims and same_place(claims[s], finding)]
         also = [claim for index, claim in enumerate(own) if claim != shown and claim not in own[:index]]
         return cls.at(finding, also=also, reason=reason)
@@ -47,37 +47,35 @@ class Dismissal(DismissedClaim):
         return hashlib.sha256(self.model_dump_json(exclude={"reason", *unused}).encode()).hexdigest()
 
 
-def apply_dismissals(dismissals: Sequence[Dismissal], result: ReviewResult) -> None:
+def apply_dismissals(
+    dismissals: Sequence[Dismissal], merged: list[Finding], answers: Sequence[Answer], change: ChangeSummary | None
+) -> list[Finding]:
     """Splits a finding of which only some claims are covered; the others keep its standing."""
     if not dismissals:
-        return
-    claims = _claims(result)
-    covered = {source: each for each in dismissals for source in _covered(each, claims, result.change)}
+        return merged
+    claims = claims_by_source(answers)
+    covered = {source: each for each in dismissals for source in _covered(each, claims, change)}
     findings = []
-    for finding in result.findings:
+    for finding in merged:
         hit = [source for source in finding.sources if source in covered]
         rest = [source for source in finding.sources if source not in covered]
         if rest or not hit:
-            left = _part(finding, rest, claims) if hit else finding
-            resembled = covered[hit[0]] if hit else _resembled(dismissals, left, result.change)
+            left = _finding_of(finding, rest, claims) if hit else finding
+            resembled = covered[hit[0]] if hit else _resembled(dismissals, left, change)
             if resembled and is_kept(left):
                 flag = f'It resembles "{resembled.title}" in {DISMISSED}, but may be another defect, so it stays open.'
                 left.flags = [*left.flags, flag]
             findings.append(left)
         if hit:
             reason = covered[hit[0]].reason
-            gone = _part(finding, hit, claims) if rest else finding
+            gone = _finding_of(finding, hit, claims) if rest else finding
             gone.standing, gone.dispute = "dismissed", None
             gone.reason = f"Dismissed in {DISMISSED}{f': {reason}' if reason else '.'}"
             findings.append(gone)
-    result.findings = sorted(findings, key=lambda finding: finding.standing == "dismissed")
+    return sorted(findings, key=lambda finding: finding.standing == "dismissed")
 
 
-def _claims(result: ReviewResult) -> dict[Source, Finding]:
-    return {source: claim for answer in result.answers for claim in answer.findings for source in claim.sources}
-
-
-def _part(finding: Finding, sources: list[Source], claims: dict[Source, Finding]) -> Finding:
+def _finding_of(finding: Finding, sources: list[Source], claims: dict[Source, Finding]) -> Finding:
     """Some of a finding's claims as a finding. A severity that the merge changed holds for them too."""
     whole = combined([claims[source] for source in finding.sources])
     ruled = {"standing", "reason", "dispute", *(["severity"] if finding.severity != whole.severity else [])}

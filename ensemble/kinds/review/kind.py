@@ -1,63 +1,133 @@
 """How reviews are merged into one."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import median_high
 from typing import Any, get_args
 
+from ensemble.config import PathRule
+from ensemble.kinds.review.dismissed_claims import Dismissal, apply_dismissals
+from ensemble.kinds.review.findings import claims_by_source, combined, joined_across_slices, with_wordings
 from ensemble.kinds.review.schemas import ReviewJudgement, ReviewSynthesis
-from ensemble.matching.grouping import group_findings, group_texts, repeated_findings, same_place
+from ensemble.kinds.review.second_opinion import second_opinion
+from ensemble.matching.grouping import group_findings, group_texts
+from ensemble.members.dispatch import ToolFactory, together
 from ensemble.merging.docket import Docket
-from ensemble.merging.kind import Kind, PartMerge
+from ensemble.merging.hearing import SliceMerge
+from ensemble.merging.kind import Kind
+from ensemble.repo.patterns import strict_spec
 from ensemble.results import (
     SEVERITIES,
     STANDINGS,
     Answer,
+    BaseResult,
+    ChangeSummary,
     Claim,
     Excerpt,
     Finding,
-    Place,
     PlanCheck,
+    Problem,
     ReviewResult,
+    Severity,
+    Skipped,
+    Step,
     StepCheck,
 )
 
 _STATES = get_args(StepCheck.model_fields["state"].annotation)
 
 
+@dataclass(frozen=True)
 class ReviewKind(Kind[ReviewResult]):
+    fail_on: Severity
+    dismissals: Sequence[Dismissal] = ()
+    conventions: Sequence[tuple[str, str]] = ()
+    """The name and the text of each of the project's rule files."""
+    path_rules: Sequence[PathRule] = ()
+    tools: ToolFactory | None = None
+    change: ChangeSummary | None = None
+    """None for reviews that were made elsewhere."""
+    skipped: Sequence[Skipped] = ()
+    plan: Sequence[Step | StepCheck] = ()
+    """The steps that the change is checked against."""
+
     name = "review"
+    result_kind = "review"
     default_strategy = "judge"
     rulings = {"judge": ReviewJudgement, "synthesis": ReviewSynthesis, "second_opinion": ReviewJudgement}
     unpicked = "unconfirmed"  # only a ruling clears a finding
-    checks_lone_answer = True
+    is_gate = True
 
     def group(self, claims: Sequence[Claim]) -> list[list[int]]:
         return group_findings(_findings(claims))
 
-    def prompt_values(self, result: ReviewResult, docket: Docket) -> dict[str, Any]:
+    def prompt_values(self, docket: Docket) -> dict[str, Any]:
         findings = {claim_id: claim for claim_id, claim in docket.claims.items() if isinstance(claim, Finding)}
-        change, messages = (result.change.listing, result.change.messages) if result.change else ("", [])
+        change, messages = (self.change.listing, self.change.messages) if self.change else ("", [])
         by_place = sorted(findings.items(), key=lambda pair: (pair[1].file or "", pair[1].line or 0))
         cited = [each for _, f in by_place for each in [Excerpt(file=f.file or "", code=f.code), *f.cited]]
-        excerpts = _without_overlap([each for each in cited if each.code not in change])
-        return {"findings": by_place, "change": change, "excerpts": excerpts, "messages": messages}
+        return {
+            "findings": by_place,
+            "change": change,
+            "excerpts": _without_overlap([each for each in cited if each.code not in change]),
+            "messages": messages,
+            "conventions": self.conventions,
+            "rules": self._rules_for({finding.file for finding in findings.values()}),
+        }
 
-    def assemble(self, result: ReviewResult, merges: Sequence[PartMerge]) -> None:
+    async def check_rulings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> Sequence[SliceMerge]:
+        """If the rulings and the user's dismissals together would open the gate, a second model has to agree."""
+        if any(finding.blocks(self.fail_on) for finding in self._merged_findings(merges, answers)):
+            return merges
+        return await together(second_opinion(merge, self.fail_on) for merge in merges)
+
+    def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> ReviewResult:
+        claims = claims_by_source(common.answers)
+        return ReviewResult(
+            **dict(common),
+            fail_on=self.fail_on,
+            findings=[with_wordings(finding, claims) for finding in self._merged_findings(merges, common.answers)],
+            skipped=self._unread(common),
+            change=self.change,
+            plan_check=_agreed_check(self.plan, common.answers) if self.plan else None,
+        )
+
+    def problems(self, result: ReviewResult) -> list[Problem]:
+        if unread := [skipped.file for skipped in result.skipped if not skipped.by_rule]:
+            more = f" and {len(unread) - 5} more" if len(unread) > 5 else ""
+            return [Problem(f"Not fully reviewed: {', '.join(unread[:5])}{more}.", fatal=True)]
+        if result.change and not result.parts and not result.needs_no_review:
+            return [Problem("Every file of the change was skipped, so nothing was reviewed.", fatal=True)]
+        return []
+
+    def _merged_findings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> list[Finding]:
         findings = [
-            combined(_findings(docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
+            combined(_findings(merge.hearing.docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
                 update={"standing": group.standing, "reason": group.reason, **group.written}
             )
-            for docket, merged in merges
-            for group in merged.groups
+            for merge in merges
+            for group in merge.merged.groups
         ]
         for finding in findings:
-            if finding.malformed and (finding.severity, result.fail_on) == ("high", "critical"):
+            if finding.malformed and (finding.severity, self.fail_on) == ("high", "critical"):
                 finding.severity = "critical"  # nobody knows how bad it is, so it must not slip through the gate
         if len(merges) > 1:
-            findings = _joined_across_parts(findings)
-        result.findings = sorted(findings, key=_importance)
-        if result.plan_check:
-            result.plan_check = _agreed_check(result.plan_check, result.answers)
+            findings = joined_across_slices(findings)
+        return apply_dismissals(self.dismissals, sorted(findings, key=_importance), answers, self.change)
+
+    def _unread(self, common: BaseResult) -> list[Skipped]:
+        """The skipped files, and those that too few members read."""
+        named, thin = {skipped.file for skipped in self.skipped}, dict[str, Skipped]()
+        for report in common.parts:
+            reason = f"read by {len(report.answered)} of {len(common.members)} models, below the quorum"
+            for file in report.files if len(report.answered) < common.quorum else ():
+                thin.setdefault(file, Skipped(file=file, reason=reason, by_rule=False))
+        return [*self.skipped, *(each for file, each in thin.items() if file not in named)]
+
+    def _rules_for(self, files: set[str | None]) -> list[PathRule]:
+        """Any rule may bear on a finding that names no file."""
+        specs = [(strict_spec(rule.paths, "review.rules"), rule) for rule in self.path_rules]
+        return [rule for spec, rule in specs if any(not file or spec.match_file(file) for file in files)]
 
 
 def _findings(claims: Iterable[Claim]) -> list[Finding]:
@@ -67,36 +137,6 @@ def _findings(claims: Iterable[Claim]) -> list[Finding]:
 def _importance(finding: Finding) -> tuple[int, int, int, str, int, str]:
     rank = STANDINGS.index(finding.standing), SEVERITIES.index(finding.severity), -len(finding.members)
     return *rank, finding.file or "", finding.line or 0, finding.title
-
-
-def combined(findings: Sequence[Finding]) -> Finding:
-    """The first one's words, with the sources, the places and the worst severity of all."""
-    first = findings[0]
-    located = (
-        first if first.code else next((f for f in findings if f.code), next((f for f in findings if f.file), first))
-    )
-    places = [Place(file=located.file or "", line=located.line)]
-    for finding in findings:
-        trusted = finding.file and (finding.code or not located.code)
-        own = [Place(file=finding.file or "", line=finding.line)] if trusted else []
-        places += [new for new in [*own, *finding.also_at] if not any(same_place(new, place) for place in places)]
-    return located.model_copy(
-        update={
-            **first.model_dump(include={"title", "detail", "fix", "confidence", "standing", "reason"}),
-            "severity": min((finding.severity for finding in findings), key=SEVERITIES.index),
-            "sources": [source for finding in findings for source in finding.sources],
-            "also_at": places[1:],
-        }
-    )
-
-
-def _joined_across_parts(findings: list[Finding]) -> list[Finding]:
-    """Only findings that stand alike are joined, so that no ruling changes."""
-    joined = []
-    for standing in STANDINGS:
-        alike = [f for f in findings if f.standing == standing and not (f.malformed or f.dispute)]
-        joined += [combined([alike[index] for index in group]) for group in repeated_findings(alike)]
-    return joined + [finding for finding in findings if finding.malformed or finding.dispute]
 
 
 def _without_overlap(cited: list[Excerpt]) -> list[tuple[str, str]]:
@@ -110,11 +150,11 @@ def _without_overlap(cited: list[Excerpt]) -> list[tuple[str, str]]:
     return excerpts
 
 
-def _agreed_check(plan: PlanCheck, answers: Sequence[Answer]) -> PlanCheck:
+def _agreed_check(plan: Sequence[Step | StepCheck], answers: Sequence[Answer]) -> PlanCheck:
     """A member's word on a step is its best over all slices; the step gets the members' median, the worse on a tie."""
     checks = [answer.plan_check for answer in sorted(answers, key=lambda answer: answer.member) if answer.plan_check]
     steps = []
-    for step in plan.steps:
+    for step in plan:
         said = ([each for each in check.steps if each.id == step.id] for check in checks)
         words = [min(each, key=lambda word: _STATES.index(word.state)) for each in said if each]
         state = _STATES[median_high(_STATES.index(word.state) for word in words)] if words else "missing"

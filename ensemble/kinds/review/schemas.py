@@ -2,16 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
-
-from ensemble.common.severities import severity_of
 from ensemble.config import Lower
-from ensemble.members.schemas import DETAIL_NAMES, TITLE_NAMES, Hint, Lines, Schema, Title
+from ensemble.members.schemas import DETAIL_NAMES, TITLE_NAMES, AnyWord, Hint, Lines, Schema, Title
 from ensemble.merging.outcome import Group, Merged
 from ensemble.merging.rulings import Dropped, Ids, Judged, Ruled, Ruling
 from ensemble.results import Confidence, Severity
-
-AnyWord = BeforeValidator(lambda word: severity_of(word) or word if isinstance(word, str) else word)
 
 
 class ReportedFinding(Schema):

@@ -7,31 +7,34 @@ from itertools import combinations
 from ensemble.errors import EnsembleError
 from ensemble.matching.grouping import group_findings, same_place
 from ensemble.members.dispatch import Seat
-from ensemble.merging.hearing import Hearing, NoArbiterError
-from ensemble.merging.outcome import Group, Merged
+from ensemble.merging.hearing import Hearing, NoArbiterError, SliceMerge
+from ensemble.merging.outcome import Group
 from ensemble.results import SEVERITIES, Dispute, Finding, Opinion, Severity
 
 DISPUTED = "Disputed: two or more members rate this as blocking, and no second model cleared it."
 _NOBODY = "There is no other model to ask. Name one with -m."
 
 
-async def second_opinion(hearing: Hearing, merged: Merged, fail_on: Severity) -> bool:
-    """Reopens the groups whose ruling another member does not share, and says whether there are any."""
+async def second_opinion(merge: SliceMerge, fail_on: Severity) -> SliceMerge:
+    """The merge, with the groups reopened whose ruling another member does not share."""
+    hearing, merged = merge.hearing, merge.merged
     findings = {claim_id: claim for claim_id, claim in hearing.docket.claims.items() if isinstance(claim, Finding)}
     cleared = [group for group in merged.groups if not _blocks(group, findings, fail_on)]
     shared = _rated_blocking_by_two(findings, merged.groups, fail_on)
     overruled = [claim_id for group in cleared for claim_id in group.ids if claim_id in shared]
     if not overruled:
-        return False
+        return merge
 
     objections = await _objections(hearing, {claim_id: findings[claim_id] for claim_id in overruled}, fail_on)
-    arbiter = ", ".join(dict.fromkeys(seat.name for seat in hearing.ruled_by)) or hearing.result.strategy
-    for group in cleared:
-        if disputed := [claim_id for claim_id in group.ids if claim_id in objections]:
-            dispute = Dispute(arbiter=_opinion(arbiter, group), second=objections[disputed[0]])
-            group.ids = list(dict.fromkeys([*disputed, *group.ids]))
-            group.standing, group.reason, group.written = "unconfirmed", DISPUTED, {"dispute": dispute}
-    return bool(objections)
+    arbiter = ", ".join(dict.fromkeys(seat.name for seat in hearing.ruled_by)) or hearing.strategy
+
+    def reopened(group: Group) -> Group:
+        if not (disputed := [claim_id for claim_id in group.ids if claim_id in objections]):
+            return group
+        dispute = Dispute(arbiter=_opinion(arbiter, group), second=objections[disputed[0]])
+        return Group(list(dict.fromkeys([*disputed, *group.ids])), "unconfirmed", DISPUTED, {"dispute": dispute})
+
+    return replace(merge, merged=replace(merged, groups=list(map(reopened, merged.groups))))
 
 
 def _blocks(group: Group, findings: dict[str, Finding], fail_on: Severity) -> bool:

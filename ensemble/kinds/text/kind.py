@@ -1,14 +1,14 @@
 """Answers in plain text. Each member's whole answer is one claim."""
 
 from collections.abc import Sequence
-from textwrap import shorten
 
 from ensemble.matching.grouping import group_texts
-from ensemble.members.schemas import ParsedAnswer, Prose, Title
-from ensemble.merging.kind import Assignment, Kind, Part, PartMerge
+from ensemble.members.schemas import Title
+from ensemble.merging.hearing import SliceMerge
+from ensemble.merging.kind import NOTHING_KEPT, Kind
 from ensemble.merging.outcome import Group, Merged
 from ensemble.merging.rulings import Dropped, Ids, Judged, Ruling
-from ensemble.results import Answer, Claim, Source, TextResult
+from ensemble.results import BaseResult, Claim, Problem, TextResult
 
 
 class TextJudgement(Ruling):
@@ -39,27 +39,19 @@ class TextKind(Kind[TextResult]):
     def group(self, claims: Sequence[Claim]) -> list[list[int]]:
         return group_texts([claim.detail for claim in claims])
 
-    def assemble(self, result: TextResult, merges: Sequence[PartMerge]) -> None:
-        ((docket, merged),) = merges
-        result.claims = [
+    def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> TextResult:
+        docket, merged = merges[0].hearing.docket, merges[0].merged
+        claims = [
             docket.claims[group.ids[0]].model_copy(
                 update={"standing": group.standing, "reason": group.reason, "sources": docket.sources(group.ids)}
             )
             for group in merged.groups
         ]
-        confirmed = [claim for claim in result.claims if claim.standing == "confirmed"]
-        shown = confirmed or [claim for claim in result.claims if claim.standing == "unconfirmed"]
+        confirmed = [claim for claim in claims if claim.standing == "confirmed"]
+        shown = confirmed or [claim for claim in claims if claim.standing == "unconfirmed"]
         several = "\n\n".join(f"## {', '.join(claim.members)}\n\n{claim.detail}" for claim in shown)
-        result.text = merged.summary or (shown[0].detail if len(shown) == 1 else several)
+        text = merged.summary or (shown[0].detail if len(shown) == 1 else several)
+        return TextResult(**dict(common), claims=claims, text=text)
 
-
-class TextAssignment(Assignment[TextResult, Prose]):
-    schema = Prose
-
-    def __init__(self, prompt: str) -> None:
-        self.kind, self.parts, self.result = TextKind(), [Part(prompt)], TextResult()
-
-    def ground(self, member: str, part: int, parsed: ParsedAnswer[Prose]) -> Answer:
-        text = parsed.value.text.strip()
-        title = shorten(text[:500], 80, placeholder="…")
-        return Answer(member=member, texts=[Claim(title=title, detail=text, sources=[Source(member=member, index=0)])])
+    def problems(self, result: TextResult) -> list[Problem]:
+        return [NOTHING_KEPT] if result.claims and not result.text else []

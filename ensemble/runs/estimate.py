@@ -1,0 +1,76 @@
+"""What a run is likely to cost, and whether it may start."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+
+from ensemble.config import Settings
+from ensemble.engine.panel import Members
+from ensemble.errors import UsageError
+from ensemble.events import Notice
+from ensemble.members.cache import Cache
+from ensemble.members.dispatch import answer_key
+from ensemble.merging.strategies import calls_of
+from ensemble.models.calls import Model, estimate_tokens
+from ensemble.models.prices import cost_of
+from ensemble.results import Usage
+from ensemble.runs.context import RunContext
+from ensemble.runs.prepare import Prepared
+from ensemble.runs.recording import open_store
+
+ANSWER_TOKENS = 3_000
+"""Assumed for each answer, thinking included. Tool calls are not foreseen."""
+_CLAIM_TOKENS = 1_000
+_MERGE_CONTEXT_TOKENS = 9_000
+
+
+def estimate_call(model: Model, prompt_tokens: int) -> Usage:
+    output = min(ANSWER_TOKENS, model.max_output_tokens)
+    return Usage(calls=1, input_tokens=prompt_tokens, output_tokens=output, cost=cost_of(model, prompt_tokens, output))
+
+
+def estimate_merge(strategy: str, arbiter: Model | None, members: Sequence[Model], tokens: int) -> list[Usage]:
+    """The calls that the strategy declares, for one slice whose claims and code take `tokens`."""
+    calls = calls_of(strategy)
+    asked = [*filter(None, [arbiter]), *members][:1] * calls.arbiter + list(members) * calls.each_member
+    return [estimate_call(model, tokens) for model in asked]
+
+
+def estimate(prepared: Prepared, context: RunContext) -> list[Usage]:
+    """The calls ahead, less those that the cache holds for certain."""
+    job, panel = prepared.job, prepared.job.panel
+    models = [seat.model for seat in panel.seats]
+    readers = prepared.readers
+    calls = [estimate_call(readers[0], n) for n in [text.prompt_tokens(readers) for text in prepared.setup.free_texts]]
+    if not isinstance(panel, Members):
+        for index in range(len(panel.slices)):
+            said = estimate_tokens("".join(answer.model_dump_json() for answer in panel.answers_to(index)))
+            calls += estimate_merge(job.strategy, job.arbiter, models, said)
+        return calls
+    with closing(open_store(context)) as store:
+        cache = Cache(store, prepared.cache_scope, prepared.setup.request.fresh)
+        for question in map(panel.question, range(len(panel.slices))):
+            tokens = estimate_tokens(question.system + question.prompt)
+            unanswered = [seat.model for seat in panel.seats if not cache.holds(answer_key(seat, question))]
+            calls += [estimate_call(model, tokens) for model in unanswered]
+            if unanswered and (len(models) > 1 or panel.kind.is_gate):
+                said = min(tokens, _MERGE_CONTEXT_TOKENS) + _CLAIM_TOKENS * len(models)
+                calls += estimate_merge(job.strategy, job.arbiter, models, said)
+    return calls
+
+
+def check_spending(calls: Sequence[Usage], models: Iterable[Model], settings: Settings, context: RunContext) -> None:
+    unpriced = ", ".join(dict.fromkeys(model.name for model in models if cost_of(model, 1, 1) is None))
+    if unpriced and settings.budget is not None:
+        raise UsageError(
+            f"The budget cannot be held, as the price of {unpriced} is unknown."
+            " Set input_price and output_price under model_settings in your config, or drop --budget."
+        )
+    if unpriced and calls:
+        context.emit(Notice(f"The price of {unpriced} is unknown, so the cost cannot be estimated."))
+    dollars = sum(call.cost or 0 for call in calls)
+    users_own_cap = settings.budget is not None and "budget" not in settings.untrusted
+    if dollars <= settings.confirm_above or users_own_cap:
+        return
+    warning = f"This run is estimated at ${dollars:.2f}, above the ${settings.confirm_above:.2f} of confirm_above."
+    if not (context.confirm and context.confirm(warning)):
+        raise UsageError(f"{warning} Nothing was spent. Pass --yes or --budget, or raise confirm_above in your config.")
