@@ -26,7 +26,8 @@ class _RowScores:
 
     def measure(self, measure: Measure) -> float | None:
         totals = (sum((score.counts for score in scores.values()), Counter[str]()) for scores in self.series if scores)
-        return _mean(value for total in totals if (value := measure.of(total)) is not None)
+        values = [value for total in totals if (value := measure.of(total)) is not None]
+        return fmean(values) if values else None
 
     def shares(self, measure: Measure) -> list[Shares]:
         assert measure.whole
@@ -34,7 +35,6 @@ class _RowScores:
 
 
 def build_report(lineup: Lineup, trials: Sequence[Trial]) -> Report:
-    quality = QUALITY[lineup.kind]
     by_panel = [_entries(panel, [t for t in trials if t.panel is panel], lineup) for panel in lineup.panels]
     panels = [_panel_table(panel, entries, lineup) for panel, entries in zip(lineup.panels, by_panel, strict=True)]
     overall, comparisons = _across(by_panel, lineup)
@@ -42,7 +42,7 @@ def build_report(lineup: Lineup, trials: Sequence[Trial]) -> Report:
         kind=lineup.kind,
         live=lineup.live,
         cases=len(lineup.cases),
-        quality=quality.name,
+        quality=QUALITY[lineup.kind].name,
         problems=_problems(trials),
         notes=lineup.notes,
         not_measured=lineup.not_measured,
@@ -148,11 +148,10 @@ def _leader_against_rest(entries: Iterable[_RowScores], quality: Measure) -> lis
     if not rivals:
         return []
     leader = _best(rivals, quality)
-    gaps = (
-        (rival, difference(leader.shares(quality), rival.shares(quality))) for rival in rivals if rival is not leader
-    )
     return [
-        Comparison(first=leader.entrant.name, second=rival.entrant.name, difference=gap) for rival, gap in gaps if gap
+        Comparison(first=leader.entrant.name, second=rival.entrant.name, difference=gap)
+        for rival in rivals
+        if rival is not leader and (gap := difference(leader.shares(quality), rival.shares(quality)))
     ]
 
 
@@ -169,6 +168,3 @@ def _problems(trials: Iterable[Trial]) -> list[str]:
     ]
 
 
-def _mean(values: Iterable[float]) -> float | None:
-    known = list(values)
-    return fmean(known) if known else None

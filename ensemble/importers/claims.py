@@ -121,7 +121,8 @@ def _finding_fields(fields: Fields) -> dict[str, Any]:
     if get(fields, "codelocation") and not severity_of(word):  # Codex's priority: 0 to 3, or a tag in the title
         word = f"P{word}" if word else as_text(get(fields, "title"))[:4].partition("[")[2]
     confidence = as_text(get(fields, "confidence")).lower()
-    others = get(fields, "alsoat")
+    others, code = get(fields, "alsoat"), get(fields, "suggestion")
+    unknown = word and not severity_of(word)
     return {
         "file": file and as_text(file),
         "line": line or None,
@@ -132,11 +133,8 @@ def _finding_fields(fields: Fields) -> dict[str, Any]:
         "confidence": confidence if confidence in ("high", "medium", "low") else None,
         "quote": as_text(get(fields, "quote snippet")),
         "fix": as_text(get(fields, "fix recommendation remediation suggestedfix")),
-        "suggestion": code.encode(errors="replace").decode()
-        if isinstance(code := get(fields, "suggestion"), str)
-        else "",
-        "flags": [f"The severity '{word[:_SHOWN_CHARS]}' is unknown, so it is medium."]
-        * bool(word and not severity_of(word)),
+        "suggestion": code.encode(errors="replace").decode() if isinstance(code, str) else "",
+        "flags": [f"The severity '{word[:_SHOWN_CHARS]}' is unknown, so it is medium."] if unknown else [],
         "malformed": not isinstance(written, str | None) or not (found or _is_nothing(lines)),
     }
 
