@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ensemble.bench.benchmark import SUITE
 from ensemble.bench.cases import Case, read_changes
-from ensemble.bench.labelling import label_findings
-from ensemble.bench.lineup import SUITE
+from ensemble.bench.grading import label_findings
 from ensemble.bench.recorded import read_recorded
 
 

@@ -8,8 +8,7 @@ from jinja2 import PackageLoader
 from ensemble.bench import plots
 from ensemble.bench.bootstrap import Difference
 from ensemble.bench.measures import MEASURES, QUALITY, Measure
-from ensemble.bench.report import Report, Row, Table
-from ensemble.bench.summary import BEST
+from ensemble.bench.report import BEST, Report, Row, Table
 from ensemble.reports import html, markdown
 from ensemble.reports.page import Page
 from ensemble.reports.spending import duration, money

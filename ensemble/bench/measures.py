@@ -28,7 +28,7 @@ class Measure:
 
 F1 = Measure("f1", "F1", lambda c: 2 * c["hits"], lambda c: c["hits"] + c["noise"] + c["known"])
 COVERAGE = Measure("coverage", "Coverage", lambda c: c["kept"] + c["surfaced"], lambda c: c["vital"] + c["conflicts"])
-PREFERRED = Measure("preferred", "Preferred", lambda c: c["won"], lambda c: c["duels"])
+PREFERRED = Measure("preferred", "Preferred", lambda c: c["won"], lambda c: c["possible"])
 QUALITY = {"review": F1, "plan": COVERAGE}
 MEASURES = {
     "review": [

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ensemble.bench.report import Report, Row, Table
-from ensemble.bench.summary import AVERAGE, BEST
+from ensemble.bench.report import AVERAGE, BEST, Report, Row, Table
 
 WIDTH, HEIGHT = 560, 340
 LEFT, RIGHT, TOP, BOTTOM = 36, 366, 14, 296

@@ -1,4 +1,4 @@
-"""One panel on one case: the members answer once, and every strategy merges those answers."""
+"""Runs one panel on one case: the members answer once, and every strategy merges those answers."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
 from ensemble.agents.agent import REVIEWER
+from ensemble.bench.benchmark import Benchmark, Panel
 from ensemble.bench.cases import Case, Labels
-from ensemble.bench.grader import Grader, GraderError, Plan
-from ensemble.bench.labelling import label_findings
-from ensemble.bench.lineup import Lineup, Panel
+from ensemble.bench.grading import Grader, GraderError, PlanContent, label_findings
 from ensemble.bench.measures import Counts, count_plan, count_review
 from ensemble.kinds.review.kind import ReviewKind
 from ensemble.members.cache import Receipt
@@ -28,28 +27,28 @@ from ensemble.runs.prepare import prepare
 Role = Literal["member", "baseline", "strategy"]
 
 
-class Entrant(NamedTuple):
+class RowKey(NamedTuple):
     role: Role
     name: str
 
 
-CONCATENATION = Entrant("baseline", "concatenation")
-VOTE = Entrant("strategy", "vote")
-WIDE_VOTE = Entrant("strategy", "vote + unconfirmed")
+CONCATENATION = RowKey("baseline", "concatenation")
+VOTE = RowKey("strategy", "vote")
+VOTE_AND_UNCONFIRMED = RowKey("strategy", "vote + unconfirmed")
 
 
 @dataclass
 class Score:
     counts: Counts
     spent: Receipt | None
-    """None where it was not recorded."""
-    truths: set[int | Source]
-    """The known bugs or vital steps in it."""
-    shown: Plan
+    """None if it was not recorded."""
+    found: set[int | Source]
+    """The known bugs or vital steps that the answer has."""
+    shown: PlanContent
 
 
-class Bill:
-    """What a run's answers took when they were first given, so that the cache changes no figure."""
+class Meter:
+    """Collects what a run's answers took when they were first given, so that the cache changes no figure."""
 
     def __init__(self) -> None:
         self._items: list[tuple[str, str, Receipt]] = []
@@ -58,7 +57,7 @@ class Bill:
         self._items.append((seat.name, question.system, receipt))
 
     def total(self, member: str | None = None) -> Receipt:
-        """Questions with the same instructions are one round, and are asked at once."""
+        """Adds up the receipts. Questions with the same instructions ran at once, so only the slowest adds time."""
         rounds: defaultdict[str, list[Receipt]] = defaultdict(list)
         for name, instructions, receipt in self._items:
             if member in (None, name):
@@ -71,16 +70,16 @@ def added(receipts: Sequence[Receipt]) -> Receipt:
     return Receipt(**dict(Usage.total(receipts)), seconds=sum(receipt.seconds for receipt in receipts))
 
 
-def request_for(case: Case, panel: Panel, lineup: Lineup, nowhere: Path) -> Request:
-    """Only a commit gets its repository. Today's files would show a diff's reviewers the fixes, or the labels."""
-    shown = lineup.live or lineup.strategies  # a vote on recorded answers needs no change
+def request_for(case: Case, panel: Panel, bench: Benchmark, empty_folder: Path) -> Request:
+    """Builds a case's request. A diff runs in an empty folder, since today's files could show the fixes or labels."""
+    shown = bench.live or bench.strategies  # a vote on recorded answers needs no change
     return Request(
         agent=REVIEWER,
         task=case.task,
-        cwd=case.file.resolve().parent if case.commit else nowhere,
+        cwd=case.file.resolve().parent if case.commit else empty_folder,
         target=target_of([], diff=case.diff, commit=case.commit) if shown else Target(),
-        flags=lineup.flags(panel, "vote"),
-        fresh=lineup.fresh,
+        flags=bench.flags(panel, "vote"),
+        fresh=bench.fresh,
     )
 
 
@@ -88,24 +87,24 @@ def request_for(case: Case, panel: Panel, lineup: Lineup, nowhere: Path) -> Requ
 class Trial:
     case: Case
     panel: Panel
-    lineup: Lineup
+    bench: Benchmark
     context: RunContext
     grader: Grader | None
-    scores: dict[Entrant, Score] = field(default_factory=dict)
+    scores: dict[RowKey, Score] = field(default_factory=dict)
     """Holds no entry for a member or a strategy that failed."""
     problems: dict[str, str] = field(default_factory=dict)
-    """What went wrong, and why."""
+    """Maps what went wrong to its cause."""
     answers: dict[str, Answer] = field(default_factory=dict)
     labels: Labels = field(default_factory=dict)
 
-    async def hold(self, nowhere: Path) -> None:
-        request, bill = request_for(self.case, self.panel, self.lineup, nowhere), Bill()
-        voted = await self._vote(request, bill, nowhere)
+    async def run(self, empty_folder: Path) -> None:
+        request, meter = request_for(self.case, self.panel, self.bench, empty_folder), Meter()
+        voted = await self._vote(request, meter, empty_folder)
         self.problems = {f"{report.name} failed": report.error for report in voted.members if report.error}
         try:
-            await self._score_members(voted, bill)
+            await self._score_members(voted, meter)
             if _has_quorum(voted):
-                await self._score_merges(voted, request, bill.total())
+                await self._score_merges(voted, request, meter.total())
             elif not self.problems:
                 self.problems["Nothing was merged"] = " ".join(voted.problems)
             if self.grader and self.case.kind == "plan":
@@ -113,24 +112,24 @@ class Trial:
         except GraderError as error:
             self.problems["The grader failed"] = str(error)
 
-    async def _vote(self, request: Request, bill: Bill, nowhere: Path) -> Result:
+    async def _vote(self, request: Request, meter: Meter, empty_folder: Path) -> Result:
         recorded = self.case.answers
         if recorded is None:
-            return await run(request, replace(self.context, meter=bill))
+            return await run(request, replace(self.context, meter=meter))
         answers = [recorded.get(member) or Answer(member=member) for member in self.panel.members]
-        grounded_already = Request(task=request.task, cwd=nowhere, flags=request.flags)
+        grounded_already = Request(task=request.task, cwd=empty_folder, flags=request.flags)
         voted = await run(prepare_imported(self.case.kind, answers, grounded_already), self.context)
         if isinstance(voted, ReviewResult) and request.target.options:
             with closing(prepare(request)) as prepared:
                 return voted.model_copy(update={"change": cast(ReviewKind, prepared.job.panel.kind).change})
         return voted
 
-    async def _score_members(self, voted: Result, bill: Bill) -> None:
-        self.labels = await self._labels(voted.answers) if self.lineup.live else self.case.labels
+    async def _score_members(self, voted: Result, meter: Meter) -> None:
+        self.labels = await self._labels(voted.answers) if self.bench.live else self.case.labels
         failed = {report.name for report in voted.members if report.error}
         self.answers = {answer.member: answer for answer in voted.answers if answer.member not in failed}
         for member, answer in self.answers.items():
-            self._score(Entrant("member", member), answer.claims, bill.total(member) if self.lineup.live else None)
+            self._score(RowKey("member", member), answer.claims, meter.total(member) if self.bench.live else None)
 
     async def _labels(self, answers: Iterable[Answer]) -> Labels:
         labels = {}
@@ -144,44 +143,44 @@ class Trial:
         self._score(CONCATENATION, [claim for answer in voted.answers for claim in answer.claims], answering)
         self._score_result(VOTE, voted, answering)
         if isinstance(voted, ReviewResult):
-            self._score(WIDE_VOTE, list(filter(is_kept, voted.findings)), answering)
+            self._score(VOTE_AND_UNCONFIRMED, list(filter(is_kept, voted.findings)), answering)
         models = self.panel.models
         sound = [m for m, name in zip(models, self.panel.members, strict=False) if name in self.answers]
-        merging = replace(self.panel, models=sound if self.lineup.live and sound else models)
+        merging = replace(self.panel, models=sound if self.bench.live and sound else models)
         # One after another, as `pick` and `council` share a question that is then paid for once.
-        for strategy in self.lineup.strategies:
-            request, bill = first.model_copy(update={"flags": self.lineup.flags(merging, strategy)}), Bill()
-            result = await run(prepare_again(voted, RunRecord(), request), replace(self.context, meter=bill))
+        for strategy in self.bench.strategies:
+            request, meter = first.model_copy(update={"flags": self.bench.flags(merging, strategy)}), Meter()
+            result = await run(prepare_again(voted, RunRecord(), request), replace(self.context, meter=meter))
             if cause := _failure(result, voted):
                 self.problems[f"The merge by {strategy} failed"] = cause
             else:
-                self._score_result(Entrant("strategy", strategy), result, added([answering, bill.total()]))
+                self._score_result(RowKey("strategy", strategy), result, added([answering, meter.total()]))
 
-    def _score_result(self, entrant: Entrant, result: Result, spent: Receipt) -> None:
+    def _score_result(self, key: RowKey, result: Result, spent: Receipt) -> None:
         if isinstance(result, PlanResult):
-            self._score(entrant, list(filter(is_kept, result.steps)), spent, result.decisions)
+            self._score(key, list(filter(is_kept, result.steps)), spent, result.decisions)
         elif isinstance(result, ReviewResult):
-            self._score(entrant, [finding for finding in result.findings if finding.standing == "confirmed"], spent)
+            self._score(key, [finding for finding in result.findings if finding.standing == "confirmed"], spent)
 
     def _score(
-        self, entrant: Entrant, claims: Sequence[Claim], spent: Receipt | None, decisions: Sequence[Decision] = ()
+        self, key: RowKey, claims: Sequence[Claim], spent: Receipt | None, decisions: Sequence[Decision] = ()
     ) -> None:
         sources = {source for claim in claims for source in claim.sources}
-        truths: set[int | Source] = {bug for source in sources for bug in self.labels.get(source, ())}
-        truths.update(sources & self.case.plan_labels.vital)
+        found: set[int | Source] = {bug for source in sources for bug in self.labels.get(source, ())}
+        found.update(sources & self.case.plan_labels.vital)
         if self.case.kind == "review":
             counts = count_review(self.case, self.labels, claims)
         else:
             proposed = {step.sources[0] for answer in self.answers.values() for step in answer.steps}
             counts = count_plan(self.case, proposed, claims, decisions)
-        self.scores[entrant] = Score(counts, spent, truths, (claims, decisions))
+        self.scores[key] = Score(counts, spent, found, (claims, decisions))
 
     async def _compare_plans(self, grader: Grader) -> None:
-        rivals = [score.shown for entrant, score in self.scores.items() if entrant.role == "member" and score.shown[0]]
-        for entrant, score in self.scores.items():
-            if entrant.role != "member":
-                duels = await together(grader.duel(self.case.task, score.shown, rival) for rival in rivals)
-                score.counts.update(sum(duels, Counter[str]()))
+        rivals = [score.shown for key, score in self.scores.items() if key.role == "member" and score.shown[0]]
+        for key, score in self.scores.items():
+            if key.role != "member":
+                points = await together(grader.compare(self.case.task, score.shown, rival) for rival in rivals)
+                score.counts.update(sum(points, Counter[str]()))
 
 
 def _has_quorum(result: Result) -> bool:
@@ -189,7 +188,7 @@ def _has_quorum(result: Result) -> bool:
 
 
 def _failure(result: Result, voted: Result) -> str | None:
-    """Also where another model took over: that is not the merge that was asked for."""
+    """Returns why a merge failed, if it did. A merge that another model took over counts as failed."""
     errors = [report.error for report in result.mergers if report.error]
     if result.fell_back:
         errors += reversed([problem for problem in result.problems if problem not in voted.problems])

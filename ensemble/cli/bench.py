@@ -37,18 +37,18 @@ def command(record: Path | None, jobs: int, dry_run: bool, yes: bool, **options:
       ensemble bench --panel default --panel fast --budget 20 -o bench.html
       ensemble bench reviews.jsonl --reviewers a,b,c --arbiter MODEL
     """
+    from ensemble.bench.benchmark import BenchOptions, set_up_benchmark
     from ensemble.bench.formats import render
-    from ensemble.bench.lineup import Wishes, line_up
     from ensemble.cli.bench_steps import announce, measure, recording_output
     from ensemble.common.project import Project
 
     output = Output.take(options)
     if output.format == "sarif":
         raise UsageError("SARIF holds reviews only. Use terminal, markdown, json or html.")
-    lineup = line_up(Wishes(**options), Project.at(Path.cwd()))
-    recording = recording_output(record, lineup)
-    announce(lineup, agreed=yes or dry_run)
+    bench = set_up_benchmark(BenchOptions(**options), Project.at(Path.cwd()))
+    recording = recording_output(record, bench)
+    announce(bench, agreed=yes or dry_run)
     if not dry_run:
-        report = measure(lineup, jobs, recording)
+        report = measure(bench, jobs, recording)
         output.write(render(report, output.format, **output.style))
         sys.exit(3 if report.problems else 0)

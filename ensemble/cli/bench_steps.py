@@ -10,11 +10,10 @@ from pathlib import Path
 import click
 
 from ensemble import api
-from ensemble.bench.lineup import Lineup
+from ensemble.bench.benchmark import Benchmark
 from ensemble.bench.recorded import recorded_line
-from ensemble.bench.report import Report
+from ensemble.bench.report import Report, build_report
 from ensemble.bench.running import answered_cases, estimate, models_used, run_trials
-from ensemble.bench.summary import build_report
 from ensemble.bench.trial import Trial
 from ensemble.cli.invocation import ask_on_terminal
 from ensemble.cli.output import Output
@@ -29,41 +28,41 @@ from ensemble.request import Options
 from ensemble.results import Usage
 
 
-def recording_output(file: Path | None, lineup: Lineup) -> Output | None:
+def recording_output(file: Path | None, bench: Benchmark) -> Output | None:
     if file is None:
         return None
-    if not lineup.live:
+    if not bench.live:
         raise UsageError("--record saves live answers, and these are recorded already. Pass -m or a cases .yaml.")
-    seats = {seat for panel in lineup.panels for seat in zip(panel.members, panel.models, strict=True)}
+    seats = {seat for panel in bench.panels for seat in zip(panel.members, panel.models, strict=True)}
     if len(dict(seats)) < len(seats):
         raise UsageError("Two panels seat different models under one name. Record each panel in a file of its own.")
     return Output.take({"format": "json", "output": file})
 
 
-def announce(lineup: Lineup, *, agreed: bool) -> None:
+def announce(bench: Benchmark, *, agreed: bool) -> None:
     """Print the estimate, and raise UsageError if it is more than the user allows."""
-    calls, tell = estimate(lineup), PlainLines()
+    calls, tell = estimate(bench), PlainLines()
     total = Usage.total(calls)
-    size = f"{words.count(len(lineup.cases), 'case')}, {words.count(len(lineup.panels), 'panel')}"
+    size = f"{words.count(len(bench.cases), 'case')}, {words.count(len(bench.panels), 'panel')}"
     cost = f"about {words.count(total.calls, 'call')}, estimated cost {money(total.cost)}"
     tell(Notice(f"{size}: {cost if total.calls else 'no model call ahead'}."))
     options: Options = {"on_event": tell, "confirm": lambda warning: agreed or ask_on_terminal(warning)}
-    api.check_cost(calls, models_used(lineup), lineup.settings, options)
+    api.check_cost(calls, models_used(bench), bench.settings, options)
 
 
-def measure(lineup: Lineup, jobs: int, recording: Output | None) -> Report:
-    budget = Budget(lineup.settings.budget)
-    with _progress(lineup, budget) as done:
-        trials = asyncio.run(run_trials(lineup, budget, jobs, done))
+def measure(bench: Benchmark, jobs: int, recording: Output | None) -> Report:
+    budget = Budget(bench.settings.budget)
+    with _progress(bench, budget) as done:
+        trials = asyncio.run(run_trials(bench, budget, jobs, done))
     if recording:
         recording.write("".join(recorded_line(case, recording.file or Path("-")) for case in answered_cases(trials)))
-    return build_report(lineup, trials)
+    return build_report(bench, trials)
 
 
 @contextmanager
-def _progress(lineup: Lineup, budget: Budget) -> Iterator[Callable[[list[Trial]], None]]:
+def _progress(bench: Benchmark, budget: Budget) -> Iterator[Callable[[list[Trial]], None]]:
     """Show a progress bar on a terminal. Elsewhere, print a line for each case if models are called."""
-    models, tell, numbers = models_used(lineup), PlainLines(), count(1)
+    models, tell, numbers = models_used(bench), PlainLines(), count(1)
     on_screen = sys.stderr.isatty()
     priced = models and all(model.input_price is not None for model in models)
 
@@ -72,9 +71,9 @@ def _progress(lineup: Lineup, budget: Budget) -> Iterator[Callable[[list[Trial]]
         state = ", ".join([*spent, *dict.fromkeys(what for trial in trials for what in trial.problems)])
         bar.update(1, one_line(state)[:40])
         if models and not on_screen:
-            tell(Notice(one_line(f"[{next(numbers)}/{len(lineup.cases)}] {trials[0].case.id}  {state}")))
+            tell(Notice(one_line(f"[{next(numbers)}/{len(bench.cases)}] {trials[0].case.id}  {state}")))
 
-    ids = [case.id for case in lineup.cases]
+    ids = [case.id for case in bench.cases]
     bar = click.progressbar(ids, show_pos=True, width=20, file=sys.stderr, hidden=not on_screen)
     bar.item_show_func = lambda state: state
     with bar:

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from ensemble.bench.benchmark import SUITE
 from ensemble.bench.cases import read_changes
-from ensemble.bench.lineup import SUITE
 from ensemble.bench.recorded import read_recorded
 from tests.support.paths import SHARED
 from tests.support.replies import status

@@ -1,6 +1,6 @@
 from ensemble.bench.bootstrap import difference
 from ensemble.bench.cases import Bug
-from ensemble.bench.labelling import label_findings
+from ensemble.bench.grading import label_findings
 from ensemble.results import Finding
 
 LEASE = Bug(

@@ -31,7 +31,7 @@ _SHARED_SETTINGS = {"arbiter", "timeout", "quorum", "max_turns", "concurrency", 
 
 
 @dataclass(frozen=True)
-class Wishes:
+class BenchOptions:
     """The options of `ensemble bench`."""
 
     files: Sequence[Path] = ()
@@ -56,7 +56,7 @@ class Panel:
 
 
 @dataclass
-class Lineup:
+class Benchmark:
     cases: list[Case]
     settings: Settings
     fresh: bool
@@ -83,29 +83,29 @@ class Lineup:
         return shared | {"models": [model.name for model in panel.models], "strategy": strategy}
 
 
-def line_up(wishes: Wishes, project: Project) -> Lineup:
-    live = bool(wishes.models or wishes.panels or wishes.solo) and not wishes.reviewers
-    cases = _read_cases(wishes.files or [SUITE / ("cases.yaml" if live else "answers.jsonl")])
-    flags = {name: getattr(wishes, name) for name in ("arbiter", "timeout", "budget")}
-    lineup = Lineup(cases, load_settings(project, flags), wishes.fresh)
-    if not wishes.files:
-        lineup.notes += [_SUITE_NOTE] if live else [f"{_SUITE_NOTE} {_RECORDED_SUITE_NOTE}"]
-    lineup.notes += trust_notices(lineup.settings)
-    named = list(dict.fromkeys(name.strip().lower() for name in wishes.strategies))
+def set_up_benchmark(options: BenchOptions, project: Project) -> Benchmark:
+    live = bool(options.models or options.panels or options.solo) and not options.reviewers
+    cases = _read_cases(options.files or [SUITE / ("cases.yaml" if live else "answers.jsonl")])
+    flags = {name: getattr(options, name) for name in ("arbiter", "timeout", "budget")}
+    bench = Benchmark(cases, load_settings(project, flags), options.fresh)
+    if not options.files:
+        bench.notes += [_SUITE_NOTE] if live else [f"{_SUITE_NOTE} {_RECORDED_SUITE_NOTE}"]
+    bench.notes += trust_notices(bench.settings)
+    named = list(dict.fromkeys(name.strip().lower() for name in options.strategies))
     for name in named:
         find_strategy(name)
-    lineup.strategies = [name for name in named or BUILT_IN if name != "vote"]
-    if lineup.live:
-        _add_live_panels(lineup, wishes, project)
+    bench.strategies = [name for name in named or BUILT_IN if name != "vote"]
+    if bench.live:
+        _add_live_panels(bench, options, project)
     else:
-        _add_recorded_panels(lineup, wishes)
-    if lineup.strategies:
-        lineup.arbiter = choose_arbiter(lineup.settings)
-    if wishes.grader:
-        if lineup.kind == "review" and not lineup.live:
+        _add_recorded_panels(bench, options)
+    if bench.strategies:
+        bench.arbiter = choose_arbiter(bench.settings)
+    if options.grader:
+        if bench.kind == "review" and not bench.live:
             raise UsageError("Recorded reviews carry their labels, so a grader has nothing to do. Drop --grader.")
-        lineup.grader = choose_named([wishes.grader], lineup.settings, trusted=True).models[0]
-    return lineup
+        bench.grader = choose_named([options.grader], bench.settings, trusted=True).models[0]
+    return bench
 
 
 def _read_cases(files: Sequence[Path]) -> list[Case]:
@@ -126,22 +126,22 @@ def _read_cases(files: Sequence[Path]) -> list[Case]:
     return list(cases.values())
 
 
-def _add_live_panels(lineup: Lineup, wishes: Wishes, project: Project) -> None:
-    if wishes.reviewers:
+def _add_live_panels(bench: Benchmark, options: BenchOptions, project: Project) -> None:
+    if options.reviewers:
         raise UsageError("--reviewers chooses among recorded answers. Choose live members with -m or --panel.")
-    asked = [{"models": list(wishes.models)}] if wishes.models else []
-    choices: list[dict[str, Any]] = [*asked, *({"models" if "," in name else "panel": name} for name in wishes.panels)]
-    for flags in choices or ([] if wishes.solo else [{}]):
+    asked = [{"models": list(options.models)}] if options.models else []
+    choices: list[dict[str, Any]] = [*asked, *({"models" if "," in name else "panel": name} for name in options.panels)]
+    for flags in choices or ([] if options.solo else [{}]):
         choice = choose_panel(load_settings(project, flags))
-        lineup.panels.append(_live_panel(choice.models, flags.get("panel")))
-        lineup.notes += filter(None, [choice.note])
-    if wishes.solo:
-        seats = max([len(panel.members) for panel in lineup.panels], default=_SEATS)
-        models = choose_named([wishes.solo] * seats, lineup.settings, trusted=True).models
-        lineup.panels.append(_live_panel(models, f"{len(models)} × {seat_members(models)[0].name}"))
-    lineup.panels = list({(panel.name, *panel.models): panel for panel in lineup.panels}.values())
-    if len({panel.name for panel in lineup.panels}) < len(lineup.panels):
-        lineup.panels = [replace(panel, name="+".join(m.name for m in panel.models)) for panel in lineup.panels]
+        bench.panels.append(_live_panel(choice.models, flags.get("panel")))
+        bench.notes += filter(None, [choice.note])
+    if options.solo:
+        seats = max([len(panel.members) for panel in bench.panels], default=_SEATS)
+        models = choose_named([options.solo] * seats, bench.settings, trusted=True).models
+        bench.panels.append(_live_panel(models, f"{len(models)} × {seat_members(models)[0].name}"))
+    bench.panels = list({(panel.name, *panel.models): panel for panel in bench.panels}.values())
+    if len({panel.name for panel in bench.panels}) < len(bench.panels):
+        bench.panels = [replace(panel, name="+".join(m.name for m in panel.models)) for panel in bench.panels]
 
 
 def _live_panel(models: list[Model], name: str | None) -> Panel:
@@ -149,40 +149,38 @@ def _live_panel(models: list[Model], name: str | None) -> Panel:
     return Panel(name or "+".join(members), members, models)
 
 
-def _add_recorded_panels(lineup: Lineup, wishes: Wishes) -> None:
-    if wishes.panels or wishes.solo:
+def _add_recorded_panels(bench: Benchmark, options: BenchOptions) -> None:
+    if options.panels or options.solo:
         raise UsageError(
             "--panel and --solo ask live models, and these answers are recorded."
             " Choose among them with --reviewers a,b,c, and the model that merges with --arbiter."
         )
-    known = sorted({member for case in lineup.cases for member in case.answers or {}})
+    known = sorted({member for case in bench.cases for member in case.answers or {}})
     if not known:
-        raise UsageError(f"{lineup.cases[0].file} holds no answers. Record some with --record.")
-    groups = [_named_reviewers(names, known) for names in wishes.reviewers] or _default_panels(known)
-    if len(groups) > 1 and not wishes.reviewers:
-        lineup.notes.append(
-            f"The {len(known)} reviewers are dealt into panels by name. Choose others with --reviewers."
-        )
-    models = _merging_models(lineup, wishes)
-    lineup.panels = list({frozenset(group): Panel("+".join(group), group, models) for group in groups}.values())
+        raise UsageError(f"{bench.cases[0].file} holds no answers. Record some with --record.")
+    groups = [_named_reviewers(names, known) for names in options.reviewers] or _default_panels(known)
+    if len(groups) > 1 and not options.reviewers:
+        bench.notes.append(f"The {len(known)} reviewers are dealt into panels by name. Choose others with --reviewers.")
+    models = _merging_models(bench, options)
+    bench.panels = list({frozenset(group): Panel("+".join(group), group, models) for group in groups}.values())
     for member in sorted(set(chain.from_iterable(groups))):
-        if missing := sum(member not in (case.answers or {}) for case in lineup.cases):
-            lineup.notes.append(f"{member} is missing from {missing} of the cases, and counts as saying nothing there.")
+        if missing := sum(member not in (case.answers or {}) for case in bench.cases):
+            bench.notes.append(f"{member} is missing from {missing} of the cases, and counts as saying nothing there.")
 
 
-def _merging_models(lineup: Lineup, wishes: Wishes) -> list[Model]:
+def _merging_models(bench: Benchmark, options: BenchOptions) -> list[Model]:
     """Chooses the models that merge recorded answers. Only an option brings one in, never a key that is merely set."""
-    settings, models = lineup.settings, []
-    if wishes.models:
-        models = choose_named(wishes.models, settings, trusted=True).models
-    elif lineup.strategies and (wishes.arbiter or wishes.strategies):
+    settings, models = bench.settings, []
+    if options.models:
+        models = choose_named(options.models, settings, trusted=True).models
+    elif bench.strategies and (options.arbiter or options.strategies):
         arbiter = choose_arbiter(settings)
         models = [arbiter] if arbiter else choose_panel(settings).models
     if not models:
-        lineup.not_measured = dict.fromkeys(lineup.strategies, "add --arbiter MODEL")
-    if len(models) < 2 and "council" in lineup.strategies:
-        lineup.not_measured["council"] = "add -m MODEL for each of two or more voters"
-    lineup.strategies = [name for name in lineup.strategies if name not in lineup.not_measured]
+        bench.not_measured = dict.fromkeys(bench.strategies, "add --arbiter MODEL")
+    if len(models) < 2 and "council" in bench.strategies:
+        bench.not_measured["council"] = "add -m MODEL for each of two or more voters"
+    bench.strategies = [name for name in bench.strategies if name not in bench.not_measured]
     return models
 
 
