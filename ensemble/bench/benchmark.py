@@ -113,7 +113,7 @@ def _read_cases(files: Sequence[Path]) -> list[Case]:
     for file in files:
         found = read_changes(file) if file.suffix.lower() in (".yaml", ".yml") else read_recorded(file)
         if not found:
-            raise UsageError(f"{file} holds no cases. Add one, as `docs/bench.md` describes.")
+            raise UsageError(f"{file} holds no cases. Add one, as `docs/reference/benchmarks.md` describes.")
         for case in found:
             first = next(iter(cases.values()), case)
             if (case.kind, case.answers is None) != (first.kind, first.answers is None):

@@ -90,7 +90,9 @@ def _case(text: str, file: Path, line: int) -> Case:
         problem = getattr(error, "msg", "too deep or too long")
         raise UsageError(f"{origin}: not valid JSON ({problem}). Each line must hold one whole case.") from error
     if not isinstance(data, dict) or not {"reviews", "plans"} & data.keys():
-        raise UsageError(f"{origin}: expected an object with `reviews` or `plans`, as `docs/bench.md` describes.")
+        raise UsageError(
+            f"{origin}: expected an object with `reviews` or `plans`, as `docs/reference/benchmarks.md` describes."
+        )
     data.setdefault("id", origin)
     try:
         if "reviews" in data:
