@@ -319,12 +319,6 @@ class BaseResult(Record):
         texts = list(dict.fromkeys([*self.problems, *(problem.text for problem in problems)]))
         return self.model_copy(update={"problems": texts, "status": "incomplete" if fatal else "degraded"})
 
-    def degrade(self, problem: str, status: Status = "degraded") -> None:
-        if problem not in self.problems:
-            self.problems.append(problem)
-        if self.status != "incomplete":
-            self.status = status
-
 
 class ReviewResult(BaseResult):
     kind: Literal["review"] = "review"

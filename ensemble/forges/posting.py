@@ -6,19 +6,21 @@ from ensemble.forges.forge import Forge, ForgeError, InlineComment, RejectedErro
 from ensemble.reports import diffs, words
 from ensemble.reports.remembered import as_finding, recognise, says_nothing_new
 from ensemble.reports.text import inline
-from ensemble.results import Finding, ReviewResult, is_kept
+from ensemble.results import Finding, Problem, ReviewResult, is_kept
 
 _ATTEMPTS = 12
 """The most reviews that one posting sends while it narrows down which comment the forge rejects."""
 
 
-def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
+def post_review(forge: Forge, result: ReviewResult, head: str) -> ReviewResult:
     """Whatever fails makes the result incomplete, and the summary says so if it can still be written."""
     commented: set[int] = set()
     reworded: set[int] = set()
     try:
         if (latest := forge.pull_request().head) != head:
-            result.degrade(f"The pull request has moved on to {latest[:7]}, which was not reviewed.", "incomplete")
+            result = result.with_problems(
+                [Problem(f"The pull request has moved on to {latest[:7]}, which was not reviewed.", fatal=True)]
+            )
         earlier = _commented(forge, result)
         commented.update(earlier)
         # These may be different defects in similar words, so the summary shows them in full.
@@ -26,11 +28,12 @@ def post_review(forge: Forge, result: ReviewResult, head: str) -> None:
         if latest == head:
             _comment_inline(forge, result, head, commented)
     except ForgeError as error:
-        result.degrade(f"The inline comments could not all be posted. {error}", "incomplete")
+        result = result.with_problems([Problem(f"The inline comments could not all be posted. {error}", fatal=True)])
     try:
         _write_summary(forge, comments.summary(result, forge.body_limit, commented - reworded))
     except ForgeError as error:
-        result.degrade(f"The summary could not be posted. {error}", "incomplete")
+        result = result.with_problems([Problem(f"The summary could not be posted. {error}", fatal=True)])
+    return result
 
 
 def _commented(forge: Forge, result: ReviewResult) -> dict[int, Finding]:

@@ -16,7 +16,7 @@ from ensemble.forges.posting import post_review
 from ensemble.repo.change.change import Change, Target
 from ensemble.repo.change.narrowing import Wanted
 from ensemble.repo.secrets.mask import mask
-from ensemble.results import Result, ReviewResult
+from ensemble.results import ReviewResult
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,8 @@ class OpenPull:
     pull: PullRequest
     change: Change
 
-    def post(self, result: Result) -> None:
-        if isinstance(result, ReviewResult):
-            post_review(self.forge, result, self.pull.head)
+    def post(self, result: ReviewResult) -> ReviewResult:
+        return post_review(self.forge, result, self.pull.head)
 
 
 @contextmanager

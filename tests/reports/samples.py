@@ -12,6 +12,7 @@ from ensemble.results import (
     Place,
     PlanCheck,
     PlanResult,
+    Problem,
     ReviewResult,
     Skipped,
     Source,
@@ -260,6 +261,8 @@ def lose(result, *names, status="degraded"):
     for member in result.members:
         if member.name in names:
             member.status, member.error = "failed", "timed out"
-            result.degrade(f"{member.name} gave no answer: timed out.", status)
+            result = result.with_problems(
+                [Problem(f"{member.name} gave no answer: timed out.", status == "incomplete")]
+            )
     result.answers = [answer for answer in result.answers if answer.member not in names]
     return result

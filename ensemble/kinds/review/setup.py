@@ -119,9 +119,9 @@ class Setup(KindSetup):
                 self._locator.check(finding)
 
     async def publish(self, result: Result, emit: Listener) -> Result:
-        if self._pull and self.request.post:
+        if self._pull and self.request.post and isinstance(result, ReviewResult):
             emit(Notice(f"Posting to {self._pull.pull.url}"))
-            await asyncio.to_thread(self._pull.post, result)
+            return await asyncio.to_thread(self._pull.post, result)
         return result
 
     @cached_property
