@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from ensemble import limits
 from ensemble.agents.agent import Agent
-from ensemble.agents.names import word_stems
 from ensemble.agents.registry import Registry
 from ensemble.agents.status import statuses
 from ensemble.common.template_sandbox import one_line
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
+from ensemble.matching.words import content_stems
 from ensemble.models.calls import Model, fitting
 from ensemble.tools.grants import ACTING, READ_ONLY, Grant
 
@@ -30,7 +30,8 @@ def briefed(agents: list[Agent], task: str, model: Model, prompts: Prompts) -> A
     room = min(limits.ROSTER_TOKENS, model.context_window // 4)
     lines = {agent.handle: one_line(f"{agent.handle} ({agent.output}): {agent.summary}") for agent in agents}
     if len(fitting(list(lines.values()), room)) < len(lines):
-        wanted = word_stems(task, 5)
-        agents = sorted(agents, key=lambda agent: (not agent.core, -len(wanted & word_stems(lines[agent.handle], 5))))
+        wanted = set(content_stems(task))
+        shared = {handle: wanted.intersection(content_stems(line)) for handle, line in lines.items()}
+        agents = sorted(agents, key=lambda agent: (not agent.core, -len(shared[agent.handle])))
     listed = fitting([lines[agent.handle] for agent in agents], room)
     return replace(MAIN, prompt=prompts.render("main/system", agents=listed))

@@ -29,8 +29,3 @@ def abbreviates(typed: str, name: str) -> bool:
     words = re.split(r"[\s_/-]+", name)
     tails = (name_key("".join(words[start:])) for start in range(len(words)))
     return len(typed) >= _SHORTEST_GUESS and any(tail.startswith(typed) for tail in tails)
-
-
-def word_stems(text: str, letters: int) -> set[str]:
-    """Cuts each word to its first letters, so that "disable" matches "disabled"."""
-    return {word[:letters] for word in re.findall(r"\w{3,}", text.casefold())}

@@ -9,10 +9,11 @@ from ensemble import limits
 from ensemble.agents.agent import DEFAULT_OUTPUT, Agent
 from ensemble.agents.dialects import AgentFolder, sources
 from ensemble.agents.frontmatter import body_of
-from ensemble.agents.names import name_key, word_stems
+from ensemble.agents.names import name_key
 from ensemble.common.files import Folder, decode, shipped
 from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
+from ensemble.matching.words import content_stems
 from ensemble.repo.secrets.mask import mask
 
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -85,8 +86,8 @@ def _manual_for(question: str) -> list[tuple[str, str]]:
         if page.endswith(".md")
         for place, text in enumerate(re.split(r"\n(?=## )", decode(docs.read(page) or b"")))
     }
-    asked = word_stems(question, 6)
-    shared = {key: asked & word_stems(f"{key[0]} {text}", 6) for key, text in sections.items()}
+    asked = set(content_stems(question))
+    shared = {key: asked.intersection(content_stems(f"{key[0]} {text}")) for key, text in sections.items()}
     spread = Counter(word for words in shared.values() for word in words)
     score = {key: math.fsum(1 / spread[word] for word in words) for key, words in shared.items()}
 
