@@ -1,9 +1,10 @@
 """What a run gives back. These models are the JSON output and the stored form of a run."""
 
+import re
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple, Protocol, Self, cast, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self, cast, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, computed_field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, computed_field, model_validator
 
 KindName = Literal["review", "plan", "text"]
 Severity = Literal["critical", "high", "medium", "low"]
@@ -111,10 +112,38 @@ class Place(Record, frozen=True):
     line: int | None = None
 
 
-class Excerpt(Record):
+class CodeLine(NamedTuple):
+    number: int | None
+    """In the old file for a removed line, else in the new one."""
+    mark: str
+    """+, - or a space."""
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.number or ''} {self.mark}{self.text}"
+
+
+class HasCode(Record):
+    code_lines: list[CodeLine] = []
+    """Stored, but left out of JSON reports, which have `code`."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def code(self) -> str:
+        return "\n".join(map(str, self.code_lines))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_code(cls, fields: Any) -> Any:
+        """JSON reports and older stored runs have only `code`."""
+        if not isinstance(fields, dict) or "code_lines" in fields or not fields.get("code"):
+            return fields
+        matches = re.finditer(r"^(?:(\d*) ([-+ ]))?(.*)", fields["code"], re.M)
+        return fields | {"code_lines": [(each[1] or None, each[2] or " ", each[3]) for each in matches]}
+
+
+class Excerpt(HasCode):
     file: str
-    code: str
-    """In the form of `Finding.code`."""
 
 
 class Wording(Record):
@@ -146,7 +175,9 @@ class Dispute(Record):
     second: Opinion
 
 
-class Finding(Claim):
+class Finding(HasCode, Claim):
+    """Its code is the lines around the quote, and is empty if the quote matched nothing."""
+
     file: str | None = None
     line: int | None = None
     end_line: int | None = None
@@ -157,8 +188,6 @@ class Finding(Claim):
     severity: Severity = "medium"
     confidence: Confidence | None = None
     quote: str = ""
-    code: str = ""
-    """The lines around the quote, each as "<number> <+, - or space><text>"; empty if the quote matched nothing."""
     fix: str = ""
     suggestion: str = ""
     """Code to replace the whole of lines `line` to `end_line`."""

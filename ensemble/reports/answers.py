@@ -27,7 +27,7 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
         return render(result, "html")
     if format == "json":
         head = result.model_dump(include={"version", "id", "kind", "status", "problems"})
-        return data.dumps(head | {"answers": [answer.model_dump() for answer in answers]})
+        return data.dumps(head | {"answers": [answer.model_dump(exclude=data.STORED_ONLY) for answer in answers]})
     if format == "markdown":
         return markdown.document(_markdown(result, answers))
     return _terminal(result, answers, color, width)

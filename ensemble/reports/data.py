@@ -7,6 +7,13 @@ from ensemble.reports.text import HIDDEN, LOG_COMMAND
 from ensemble.results import Result, TextResult
 
 LEADING_KEYS = ("schema", "status", "problems", "verdict", "outcome")
+_LINES: dict[str, Any] = {"__all__": {"code_lines": True, "cited": {"__all__": {"code_lines"}}}}
+STORED_ONLY: dict[str, Any] = {
+    "change": {"listing": True, "files": {"__all__": {"patch"}}},
+    "findings": _LINES,
+    "answers": {"__all__": {"findings": _LINES}},
+}
+"""The fields that JSON reports leave out, in the form of pydantic's `exclude`."""
 
 
 def report(result: Result) -> str:
@@ -14,7 +21,7 @@ def report(result: Result) -> str:
 
 
 def _fields(result: Result) -> dict[str, Any]:
-    fields = result.model_dump(exclude={"runs": True, "change": {"listing": True, "files": {"__all__": {"patch"}}}})
+    fields = result.model_dump(exclude=STORED_ONLY | {"runs": True})
     if isinstance(result, TextResult) and result.runs:
         fields |= {"outcome": result.outcome, "runs": [_fields(run) for run in result.runs]}
     return {key: fields[key] for key in LEADING_KEYS if key in fields} | fields

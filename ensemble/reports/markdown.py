@@ -50,9 +50,9 @@ def finding(found: Finding) -> Blocks:
     yield f"### {inline(found.title)}"
     where = code_span(words.place(found)) if found.file else ""
     yield words.joined([f"**{found.severity}**", where, inline(words.credit(found))])
-    if lines := words.code_lines(found):
-        digits = max(len(line.number) for line in lines)
-        yield code_block("\n".join(f"{line.mark} {line.number:>{digits}}  {line.text}" for line in lines), "diff")
+    if lines := words.shown_code(found):
+        digits = max(len(str(line.number or "")) for line in lines)
+        yield code_block("\n".join(f"{mark} {number or '':>{digits}}  {text}" for number, mark, text in lines), "diff")
     yield detail(found)
     yield _labelled("Fix", found.fix)
     if found.suggestion:

@@ -127,11 +127,11 @@ def _other_voices(page: Page, found: Finding, style: str = "") -> None:
 
 
 def _code(page: Page, found: Finding) -> None:
-    lines = words.code_lines(found)
+    lines = words.shown_code(found)
     texts = textwrap.dedent("\n".join(plain(line.text).replace("\n", " ").expandtabs(4) for line in lines))
     for line, text in zip(lines, texts.split("\n"), strict=False):
-        gutter = page.paint(f"{line.number:>{LABEL - 3}} │", "dim")
-        quoted = not line.number or not found.line or found.line <= int(line.number) <= (found.end_line or found.line)
+        gutter = page.paint(f"{line.number or '':>{LABEL - 3}} │", "dim")
+        quoted = not line.number or not found.line or found.line <= line.number <= (found.end_line or found.line)
         style = MARK_STYLES.get(line.mark, "") if quoted else "dim"
         page.lines.append(f"{gutter} {page.paint(f'{line.mark} {text}', style)}")
     page.gap()

@@ -1,13 +1,12 @@
 """The wording that all report formats share. It is plain text, which each format escapes in its own way."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from ensemble.results import (
     STANDINGS,
     Claim,
+    CodeLine,
     Decision,
     Finding,
     Opinion,
@@ -30,13 +29,6 @@ VERDICTS = {
     "skipped": "Review skipped",
 }
 _SHOWN_AROUND = 3
-_CODE_LINE = re.compile(r" *(\d*) ([-+ ]|$)(.*)")
-
-
-class CodeLine(NamedTuple):
-    number: str
-    mark: str
-    text: str
 
 
 def count(number: int, noun: str) -> str:
@@ -165,15 +157,11 @@ def cautions(claim: Claim) -> list[str]:
     return [*claim.flags, *(["The answer did not fit the schema and is shown as it came."] if claim.malformed else [])]
 
 
-def code_lines(finding: Finding) -> list[CodeLine]:
-    """The code around a finding, or its bare quote where that matched nothing."""
-    if not finding.code:
-        return [CodeLine("", " ", line) for line in finding.quote.splitlines()]
-    matches = [(line, _CODE_LINE.match(line)) for line in finding.code.rstrip("\n").split("\n")]
-    lines = [
-        CodeLine(match[1], match[2] or " ", match[3]) if match else CodeLine("", " ", line) for line, match in matches
-    ]
-    numbers = {str(finding.line), str(finding.end_line)}
+def shown_code(finding: Finding) -> list[CodeLine]:
+    """The few lines around a finding that reports show, or its bare quote where that matched nothing."""
+    if not (lines := finding.code_lines):
+        return [CodeLine(None, " ", line) for line in finding.quote.splitlines()]
+    numbers = {finding.line, finding.end_line} - {None}
     other_side = "+" if finding.side == "old" else "-"
     at = [index for index, line in enumerate(lines) if line.number in numbers and line.mark != other_side]
     return lines[max(0, at[0] - _SHOWN_AROUND) : at[-1] + _SHOWN_AROUND + 1] if at else lines

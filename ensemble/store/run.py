@@ -3,7 +3,7 @@
 import time
 from typing import Literal, NamedTuple
 
-State = Literal["running", "completed", "failed", "cancelled"]
+RunState = Literal["running", "completed", "failed", "cancelled"]
 _CLOCK_SLACK_SECONDS = 5
 
 
@@ -18,7 +18,7 @@ class Run(NamedTuple):
     """The root of its project."""
     parent: str | None
     """The group that it belongs to."""
-    state: State
+    state: RunState
     outcome: str
     """The verdict or status of its result, or why there is none."""
     pid: int

@@ -11,7 +11,7 @@ from ensemble.common.project import Project, data_folder
 from ensemble.errors import UsageError
 from ensemble.limits import MB
 from ensemble.store.database import Database
-from ensemble.store.run import Run, State
+from ensemble.store.run import Run, RunState
 
 if TYPE_CHECKING:
     from ensemble.results import Result
@@ -75,7 +75,7 @@ class Store:
         update = "UPDATE runs SET pid = ?, created = ? WHERE id = ? AND pid = ? AND state = 'running'"
         self._execute(update, pid, time.time(), run_id, os.getpid())
 
-    def finish(self, run_id: str, state: State, outcome: str, result: str | None = None) -> None:
+    def finish(self, run_id: str, state: RunState, outcome: str, result: str | None = None) -> None:
         if result:  # on its own, so that the run still ends where the disk has no room for its result
             self._execute("UPDATE runs SET result = ? WHERE id = ?", result, run_id)
         update = "UPDATE runs SET state = ?, outcome = ?, ended = ? WHERE id = ?"

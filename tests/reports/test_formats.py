@@ -11,7 +11,17 @@ from pydantic import BaseModel
 from ensemble.common.files import shipped
 from ensemble.errors import UsageError
 from ensemble.reports import FORMATS, render, render_answers
-from ensemble.results import Finding, MemberReport, ReviewResult, Skipped, TextResult
+from ensemble.results import (
+    Answer,
+    CodeLine,
+    Excerpt,
+    Finding,
+    MemberReport,
+    ReviewResult,
+    Skipped,
+    TextResult,
+    parse_result,
+)
 from tests.reports import samples
 from tests.reports.samples import lose, plan, review, text
 
@@ -37,6 +47,8 @@ def poisoned(value):
         fields = type(value).model_fields
         free = [name for name in fields if "Literal" not in str(fields[name].annotation)]
         return value.model_copy(update={name: poisoned(getattr(value, name)) for name in free})
+    if isinstance(value, CodeLine):
+        return value._replace(text=value.text + HOSTILE)
     if isinstance(value, list):
         return [poisoned(item) for item in value]
     return value + HOSTILE if isinstance(value, str) else value
@@ -124,10 +136,20 @@ def test_no_field_can_act_in_a_terminal_or_a_log(make, format):
 def test_json_keeps_every_value_but_the_diff():
     result = poisoned(review())
     loaded = json.loads(render(result, "json"))
-    assert loaded["findings"] == [finding.model_dump() for finding in result.findings]
+    assert loaded["findings"] == [finding.model_dump(exclude={"code_lines"}) for finding in result.findings]
     assert (loaded["schema"], loaded["verdict"]) == (1, "request_changes")
     assert set(loaded["change"]["files"][0]) == {"path", "old_path", "added", "removed"}
     assert "listing" not in loaded["change"]
+
+
+def test_a_json_report_reads_back_with_its_code():
+    lines = [CodeLine(7, " ", "  8 +a"), CodeLine(8, "-", ""), CodeLine(8, "+", "-b\f")]
+    found = Finding(title="t", code_lines=lines, cited=[Excerpt(file="a.py", code_lines=lines)])
+    result = review(findings=[found], answers=[Answer(member="alpha", findings=[found])])
+    report = render(result, "json")
+    assert json.loads(report)["findings"][0]["code"] == "7    8 +a\n8 -\n8 +-b\f"
+    assert "code_lines" not in report + render_answers(result, "json")
+    assert parse_result(report).findings == parse_result(result.model_dump_json()).findings == [found]
 
 
 def test_json_needs_no_heavy_import():

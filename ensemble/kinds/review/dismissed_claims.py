@@ -12,7 +12,7 @@ from ensemble.kinds.review.findings import claims_by_source, combined
 from ensemble.matching.grouping import SAME_PLACE_LINES, same_place
 from ensemble.matching.places import closeness, same_file, same_quote
 from ensemble.reports.remembered import Remembered, as_finding, recognise, says_nothing_new
-from ensemble.reports.words import code_lines
+from ensemble.reports.words import shown_code
 from ensemble.results import Answer, ChangeSummary, Finding, ReviewResult, Source, is_kept
 
 DISMISSED = ".ensemble/dismissed.yaml"
@@ -105,12 +105,12 @@ def _same_code(old: Finding, above: str, claim: Finding) -> bool:
 
 
 def _line_above(claim: Finding) -> str:
-    lines = code_lines(claim) if claim.code else []
+    lines = shown_code(claim)
     other_side = "+" if claim.side == "old" else "-"
     before = [
         text.strip()
         for number, mark, text in lines
-        if mark != other_side and number.isdecimal() and int(number) < (claim.line or 0) and text.strip()
+        if mark != other_side and number and number < (claim.line or 0) and text.strip()
     ]
     return before[-1][:200] if before else ""
 

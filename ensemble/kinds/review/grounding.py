@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ensemble.errors import UsageError
-from ensemble.kinds.review.listing import numbered
+from ensemble.kinds.review.listing import code_lines
 from ensemble.repo.diff.filechange import FileChange, Line
 from ensemble.repo.snapshot import Snapshot
-from ensemble.results import Excerpt, Finding
+from ensemble.results import CodeLine, Excerpt, Finding
 
 NOT_FOUND = "The quote is not in the code."
 NO_QUOTE = "It quotes no code."
@@ -37,9 +37,9 @@ class _Match:
         return [self.lines[index] for index in self.hits]
 
     @property
-    def excerpt(self) -> str:
+    def excerpt(self) -> list[CodeLine]:
         around = self.lines[max(0, self.hits[0] - _CONTEXT_LINES) : self.hits[-1] + _CONTEXT_LINES + 1]
-        return numbered(line._replace(text=line.text[:_SHOWN_CHARS]) for line in around)
+        return code_lines(line._replace(text=line.text[:_SHOWN_CHARS]) for line in around)
 
     @property
     def touched(self) -> bool:
@@ -73,7 +73,8 @@ class QuoteLocator:
     def _locate(self, finding: Finding) -> None:
         finding.file = self._real_path(finding.file or "") or None
         if not finding.quote.strip():
-            finding.flags, finding.suggestion, finding.code = [NO_QUOTE], "", self._code_at(finding.file, finding.line)
+            finding.flags, finding.suggestion = [NO_QUOTE], ""
+            finding.code_lines = self._code_at(finding.file, finding.line)
             return
         wordings = list(_wordings(finding.quote))
         whole = self._find(wordings, finding)
@@ -86,7 +87,7 @@ class QuoteLocator:
         finding.side = "old" if match.removed else "new"
         finding.flags = [PARTLY_FOUND] * (not whole) + [UNTOUCHED] * (bool(self.change) and not match.touched)
         finding.suggestion = _fitted(finding.suggestion, match, wordings) if whole else ""
-        finding.code = match.excerpt
+        finding.code_lines = match.excerpt
 
     def has_file(self, path: str | None) -> bool:
         return self._text(path or "") is not None
@@ -97,9 +98,9 @@ class QuoteLocator:
         places += [(place.file, place.line) for place in finding.also_at]
         places += [(path, int(line)) for path, line in _PLACE.findall(finding.detail)]
         real = [(self._real_path(path), line) for path, line in list(dict.fromkeys(places))[:_CITED_PLACES]]
-        return [Excerpt(file=path, code=code) for path, line in real if (code := self._code_at(path, line))]
+        return [Excerpt(file=path, code_lines=code) for path, line in real if (code := self._code_at(path, line))]
 
-    def _code_at(self, file: str | None, number: int | None) -> str:
+    def _code_at(self, file: str | None, number: int | None) -> list[CodeLine]:
         matches = (
             _Match(path, lines, [index])
             for places in self._places(file)
@@ -108,7 +109,7 @@ class QuoteLocator:
             for index, line in enumerate(lines)
             if number and line.new == number
         )
-        return next((match.excerpt for match in matches), "")
+        return next((match.excerpt for match in matches), [])
 
     def _real_path(self, written: str) -> str:
         path = re.sub(r":\d+(-\d+)?$", "", written.strip(" `")).replace("\\", "/")

@@ -23,6 +23,7 @@ from ensemble.results import (
     BaseResult,
     ChangeSummary,
     Claim,
+    CodeLine,
     Excerpt,
     Finding,
     PlanCheck,
@@ -65,7 +66,7 @@ class ReviewKind(Kind[ReviewResult]):
         findings = {claim_id: claim for claim_id, claim in docket.claims.items() if isinstance(claim, Finding)}
         change, messages = (self.change.listing, self.change.messages) if self.change else ("", [])
         by_place = sorted(findings.items(), key=lambda pair: (pair[1].file or "", pair[1].line or 0))
-        cited = [each for _, f in by_place for each in [Excerpt(file=f.file or "", code=f.code), *f.cited]]
+        cited = [each for _, f in by_place for each in [Excerpt(file=f.file or "", code_lines=f.code_lines), *f.cited]]
         return {
             "findings": by_place,
             "change": change,
@@ -141,11 +142,11 @@ def _importance(finding: Finding) -> tuple[int, int, int, str, int, str]:
 
 def _without_overlap(cited: list[Excerpt]) -> list[tuple[str, str]]:
     """Each excerpt's file and code, less the lines that an earlier one already shows."""
-    shown: set[tuple[str, str]] = set()
+    shown: set[tuple[str, CodeLine]] = set()
     excerpts = []
     for each in cited:
-        if lines := [line for line in each.code.split("\n") if (each.file, line) not in shown]:
-            excerpts.append((each.file, "\n".join(lines)))
+        if lines := [line for line in each.code_lines if (each.file, line) not in shown]:
+            excerpts.append((each.file, "\n".join(map(str, lines))))
             shown.update((each.file, line) for line in lines)
     return excerpts
 

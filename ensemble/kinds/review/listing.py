@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 
 from ensemble.repo.diff.filechange import FileChange, Line
+from ensemble.results import CodeLine
+
+
+def code_lines(lines: Iterable[Line]) -> list[CodeLine]:
+    return [CodeLine(line.old if line.mark == "-" else line.new, line.mark, line.text) for line in lines]
 
 
 def numbered(lines: Iterable[Line]) -> str:
-    """Removed lines carry their number in the old file, all others that in the new one."""
-    return "\n".join(f"{line.old if line.mark == '-' else line.new} {line.mark}{line.text}" for line in lines)
+    return "\n".join(map(str, code_lines(lines)))
 
 
 def headline(file: FileChange) -> str:
