@@ -152,7 +152,7 @@ async def run(request: Request, options: Options, format: Format = "markdown", *
 
 def preview(request: Request) -> Preview:
     """The prompts and the estimated cost of a request. No model is called."""
-    return preview_stages(request.as_stages, RunContext())
+    return preview_stages(request.as_stages)
 
 
 def start(request: Request, options: Options, *, yes: bool) -> str:
@@ -170,7 +170,7 @@ def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, t
     prepared = merges.prepare_imported(
         kind, merges.read_answers(kind, files), Request.of(options, task=task, pick=pick)
     )
-    return pipeline.preview(prepared, RunContext())
+    return pipeline.preview(prepared)
 
 
 def check_cost(calls: Sequence[Usage], models: Sequence[Model], settings: Settings, options: Options) -> None:

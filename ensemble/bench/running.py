@@ -94,7 +94,7 @@ def _calls_ahead(case: Case, panel: Panel, bench: Benchmark, empty_folder: Path)
     calls, slices = [], [0]
     request = request_for(case, panel, bench, empty_folder)
     if request.target.options:
-        ahead = preview(request, RunContext())
+        ahead = preview(request)
         calls, slices = [ahead.estimate] if bench.live else [], [each.tokens for each in ahead.slices]
     answers = [answer for member, answer in (case.answers or {}).items() if member in panel.members]
     said = sum(estimate_tokens(answer.model_dump_json(exclude_defaults=True)) for answer in answers)

@@ -38,4 +38,4 @@ def command(paths: tuple[str, ...], focus: str, plan: str | None, pr: str | None
     named = [path for path in paths if path != "-"]
     report = call.output.file
     request = api.review_request(named, change, call.options, focus=focus, plan=plan, pr=pr, post=post, report=report)
-    call.perform(request)
+    call.perform(request)  # api.run, and then the report in the chosen format

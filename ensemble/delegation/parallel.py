@@ -35,14 +35,14 @@ class Forecast:
     """None for the review of a change that an earlier step has yet to make."""
 
 
-def forecast(request: Request, context: RunContext, stack: ExitStack, *, change_to_come: bool = False) -> Forecast:
+def forecast(request: Request, stack: ExitStack, *, change_to_come: bool = False) -> Forecast:
     """Raises what the run would raise before its first call. `stack` closes the run, should it never start."""
     if change_to_come:
         agent, settings, choice = resolve_agent(request)
         if find_kind(agent.output).reads_change:
             return Forecast(request, agent.name, True, settings, choice.models, [], None)
     ready = stack.enter_context(closing(prepare(request)))
-    calls = estimate(ready, context)
+    calls = estimate(ready)
     return Forecast(request, ready.job.agent, ready.setup.reads_change, ready.settings, ready.models, calls, ready)
 
 

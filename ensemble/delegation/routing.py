@@ -105,7 +105,7 @@ class _Delegation:
     def _checked(self, requests: list[Request], stack: ExitStack) -> list[Request | Prepared]:
         """All of one call run, or none. confirm_above holds for the sum of all calls."""
         try:
-            forecasts = [forecast(request, self.context, stack) for request in requests]
+            forecasts = [forecast(request, stack) for request in requests]
             check_together([*self.forecasts, *forecasts], self.dispatcher.settings, self.context)
         except UsageError as error:
             cause = mask(str(error)).replace(" Nothing was spent.", "")

@@ -43,14 +43,14 @@ async def run_stages(
         return stored.result
 
 
-def preview_stages(stages: Stages, context: RunContext) -> Preview:
+def preview_stages(stages: Stages) -> Preview:
     """What a later stage is handed is not known yet, so its prompt lacks that."""
     first, *others = [request for stage in stages for request in stage]
     if not others:
-        return preview(first, context)
+        return preview(first)
     with ExitStack() as stack:
-        checked = _checked(stages, context, stack)
-        runs = [preview(ahead.prepared, context) for stage in checked for ahead in stage if ahead.prepared]
+        checked = _checked(stages, stack)
+        runs = [preview(ahead.prepared) for stage in checked for ahead in stage if ahead.prepared]
     models, estimate = [model for run in runs for model in run.models], Usage.total([run.estimate for run in runs])
     return Preview(agent=_title(checked), kind="text", strategy="", models=models, estimate=estimate, runs=runs)
 
@@ -63,7 +63,7 @@ def admit(stages: Stages, context: RunContext) -> str:
 
 def _admitted(stages: Stages, context: RunContext, stack: ExitStack) -> tuple[_Checked, Settings]:
     """Also gives the settings with the lowest budget, which hold for the whole."""
-    checked = _checked(stages, context, stack)
+    checked = _checked(stages, stack)
     forecasts = [ahead for stage in checked for ahead in stage]
     settings = min((ahead.settings for ahead in forecasts), key=lambda own: (own.budget is None, own.budget))
     if not context.cost_approved:
@@ -71,13 +71,10 @@ def _admitted(stages: Stages, context: RunContext, stack: ExitStack) -> tuple[_C
     return checked, settings
 
 
-def _checked(stages: Stages, context: RunContext, stack: ExitStack) -> _Checked:
+def _checked(stages: Stages, stack: ExitStack) -> _Checked:
     """Raises for any agent that cannot run, before the first one starts."""
     return [
-        [
-            forecast(each, context, stack, change_to_come=number > 0 and each.permissions.changes)
-            for each in apart(stage)
-        ]
+        [forecast(each, stack, change_to_come=number > 0 and each.permissions.changes) for each in apart(stage)]
         for number, stage in enumerate(stages)
     ]
 

@@ -36,7 +36,7 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
     merger = Merger(kind, job.task, job.strategy, letters, dispatcher, job.arbiter, job.picked)
 
     async def run_slice(index: int) -> tuple[SliceAnswers, SliceMerge]:
-        answered = await panel.answer(index, dispatcher)
+        answered = await panel.answer(index, dispatcher)  # all members at once, each checked against the code
         return answered, await merger.merge(answered.answers, answered.arbiters)
 
     done = await together(map(run_slice, range(len(panel.slices))))

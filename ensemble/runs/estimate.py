@@ -15,7 +15,7 @@ from ensemble.models.prices import cost_of
 from ensemble.results import Usage
 from ensemble.runs.context import RunContext
 from ensemble.runs.prepare import Prepared
-from ensemble.runs.recording import open_store
+from ensemble.store.store import Store
 
 ANSWER_TOKENS = 3_000
 """Assumed for each answer, thinking included. Tool calls are not foreseen."""
@@ -35,7 +35,7 @@ def estimate_merge(strategy: str, arbiter: Model | None, members: Sequence[Model
     return [estimate_call(model, tokens) for model in asked]
 
 
-def estimate(prepared: Prepared, context: RunContext) -> list[Usage]:
+def estimate(prepared: Prepared) -> list[Usage]:
     """The calls ahead, less those that the cache holds for certain."""
     job, panel = prepared.job, prepared.job.panel
     models = [seat.model for seat in panel.seats]
@@ -46,7 +46,7 @@ def estimate(prepared: Prepared, context: RunContext) -> list[Usage]:
             said = estimate_tokens("".join(answer.model_dump_json() for answer in panel.answers_to(index)))
             calls += estimate_merge(job.strategy, job.arbiter, models, said)
         return calls
-    with closing(open_store(context)) as store:
+    with closing(Store(warn=lambda problem: None)) as store:  # the run itself reports a store that cannot be used
         cache = Cache(store, prepared.cache_scope, prepared.setup.request.fresh)
         for question in map(panel.question, range(len(panel.slices))):
             tokens = estimate_tokens(question.system + question.prompt)

@@ -22,6 +22,7 @@ Engine = Callable[[Job, Dispatcher], Awaitable[Result]]
 
 
 async def run(request: Request | Prepared, context: RunContext, engine: Engine = flow.run) -> Result:
+    """`prepare` finds the agent, its settings and models, loads the change and writes the members' prompts."""
     with closing(prepare(request) if isinstance(request, Request) else request) as prepared:
         job, setup, settings = prepared.job, prepared.setup, prepared.settings
         if context.accept:
@@ -29,7 +30,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
         for notice in _notices(prepared):
             context.emit(Notice(notice))
         if not context.cost_approved:
-            check_spending(estimate(prepared, context), prepared.models, settings, context)
+            check_spending(estimate(prepared), prepared.models, settings, context)
 
         async with recording(
             context,
@@ -51,7 +52,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
         return stored.result
 
 
-def preview(request: Request | Prepared, context: RunContext) -> Preview:
+def preview(request: Request | Prepared) -> Preview:
     """What a run would send and cost. No model is called."""
     with closing(prepare(request) if isinstance(request, Request) else request) as prepared:
         job, panel = prepared.job, prepared.job.panel
@@ -65,7 +66,7 @@ def preview(request: Request | Prepared, context: RunContext) -> Preview:
             else [*dict.fromkeys(m.id for m in prepared.models)],
             notes=_notices(prepared),
             skipped=list(asked.assignment.skipped) if asked else [],
-            estimate=Usage.total(estimate(prepared, context)),
+            estimate=Usage.total(estimate(prepared)),
             system=asked.system if asked else "",
             slices=[
                 PreviewSlice(files=each.files, tokens=estimate_tokens(asked.system + each.prompt), prompt=each.prompt)
@@ -83,7 +84,7 @@ def _notices(prepared: Prepared) -> list[str]:
 
 
 async def _read_free_texts(prepared: Prepared, dispatcher: Dispatcher) -> Job:
-    """Have the arbiter read the files that have no exact form. Gives the job with what came of it."""
+    """Have the arbiter read the imported plans or reviews that are free text. Gives the job with what it read."""
     job = prepared.job
     read = await together(text.read(dispatcher, prepared.readers) for text in prepared.setup.free_texts)
     for each in read:

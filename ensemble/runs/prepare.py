@@ -68,18 +68,12 @@ def prepare(request: Request) -> Prepared:
     """A run in which an agent's models are asked."""
     if request.post and request.pr is None:
         raise UsageError("--post needs a pull request to post to. Pass --pr too.")
-    # The working tree's settings may be broken by the very change that the Reviewer is to read.
-    found = None if name_key(request.agent) == name_key(REVIEWER) else _find_agent(request, Project.at(request.cwd))
-    with setting_up(found[0].output if found else "review", request) as setup:
+    # The Reviewer is not looked up in the working tree, whose settings the change under review may have broken.
+    in_tree = None if name_key(request.agent) == name_key(REVIEWER) else _find_agent(request, Project.at(request.cwd))
+    with setting_up(in_tree[0].output if in_tree else "review", request) as setup:
         setup.open()
-        if not found or setup.reads_change:
-            try:
-                found = _find_agent(request, setup.project)
-            except UsageError:
-                if not (found and setup.project.edited):
-                    raise
-                found = found[0], load_settings(setup.project, request.flags)  # the user named an agent that is new
-        return _prepare(setup, *found)
+        agent, settings = in_tree if in_tree and not setup.reads_change else _agent_at_base(setup, in_tree)
+        return _prepare(setup, agent, settings)
 
 
 def resolve_agent(request: Request) -> tuple[Agent, Settings, Choice]:
@@ -110,6 +104,16 @@ def _find_agent(request: Request, project: Project) -> tuple[Agent, Settings]:
         agents = runnable(registry, settings, overridden=request.overrides_models)
         return briefed(agents, request.task, model, Prompts(project)), settings
     return registry.find(request.agent), settings
+
+
+def _agent_at_base(setup: KindSetup, in_tree: tuple[Agent, Settings] | None) -> tuple[Agent, Settings]:
+    """The agent and the settings as they were before the change. An agent that the change adds is taken as it is."""
+    try:
+        return _find_agent(setup.request, setup.project)
+    except UsageError:
+        if not (in_tree and setup.project.edited):
+            raise
+        return in_tree[0], load_settings(setup.project, setup.request.flags)
 
 
 def _prepare(setup: KindSetup, agent: Agent, settings: Settings) -> Prepared:
