@@ -112,6 +112,13 @@ class Place(Record, frozen=True):
     line: int | None = None
 
 
+class ChangedLine(Record, frozen=True):
+    file: str
+    line: int
+    side: Literal["new", "old"] = "new"
+    """Old for a removed line, which counts in the old file."""
+
+
 class CodeLine(NamedTuple):
     number: int | None
     """In the old file for a removed line, else in the new one."""
@@ -185,6 +192,8 @@ class Finding(HasCode, Claim):
     """Old where the quoted code was removed; the lines then count in the old file."""
     also_at: list[Place] = []
     """Other places with the same cause."""
+    caused_by: ChangedLine | None = None
+    """For a finding in code that the change did not touch: the changed line that breaks it."""
     severity: Severity = "medium"
     confidence: Confidence | None = None
     quote: str = ""

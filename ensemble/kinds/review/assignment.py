@@ -140,7 +140,7 @@ class ReviewAssignment(Assignment[Review]):
 def _finding(entry: ReportedFinding | str, locator: QuoteLocator) -> Finding:
     if isinstance(entry, str):
         return Finding(title=malformed_title(entry), detail=entry, severity="high", malformed=True)
-    finding = Finding(**entry.model_dump())
+    finding = Finding(**entry.model_dump(exclude={"caused_by"}))
     finding.line = finding.end_line = entry.line if 0 < (entry.line or 0) <= limits.SOURCE_FILE_BYTES else None
-    locator.check(finding)
+    locator.check(finding, entry.caused_by or "")
     return finding

@@ -9,7 +9,7 @@ from ensemble.errors import UsageError
 from ensemble.kinds.review.listing import code_lines
 from ensemble.repo.diff.filechange import FileChange, Line
 from ensemble.repo.snapshot import Snapshot
-from ensemble.results import CodeLine, Excerpt, Finding
+from ensemble.results import ChangedLine, CodeLine, Excerpt, Finding
 
 NOT_FOUND = "The quote is not in the code."
 NO_QUOTE = "It quotes no code."
@@ -66,8 +66,11 @@ class QuoteLocator:
     may_read: Callable[[str], bool]
     """For a file outside the change: citing it must not bring out what the member could not read."""
 
-    def check(self, finding: Finding) -> None:
+    def check(self, finding: Finding, caused_by: str = "") -> None:
+        """`caused_by` is the member's `path:line` of the changed line that breaks untouched code."""
         self._locate(finding)
+        if UNTOUCHED in finding.flags:
+            finding.caused_by = self._changed_line(caused_by)
         finding.cited = self._cited(finding)
 
     def _locate(self, finding: Finding) -> None:
@@ -92,9 +95,24 @@ class QuoteLocator:
     def has_file(self, path: str | None) -> bool:
         return self._text(path or "") is not None
 
+    def _changed_line(self, written: str) -> ChangedLine | None:
+        """The added or removed line nearest to a `path:line`, since models miscount. An added one wins a tie."""
+        if not (named := re.match(r"(.+?):(\d{1,7})\b", written)):
+            return None
+        path, number = self._real_path(named[1]), int(named[2])
+        changed = [
+            ChangedLine(file=path, line=line.new or line.old or 0, side="new" if line.new else "old")
+            for file in self.change
+            if file.path == path
+            for line in file.lines
+            if line.mark != " "
+        ]
+        return min(changed, key=lambda each: (abs(each.line - number), each.side == "old"), default=None)
+
     def _cited(self, finding: Finding) -> list[Excerpt]:
-        """The code at its own line if the quote matched nothing, at its other places, and at each `path:line`."""
+        """The code at its line if the quote matched nothing, at its cause and other places, and at each `path:line`."""
         places = [] if finding.code else [(finding.file or "", finding.line)]
+        places += [(cause.file, cause.line)] if (cause := finding.caused_by) else []
         places += [(place.file, place.line) for place in finding.also_at]
         places += [(path, int(line)) for path, line in _PLACE.findall(finding.detail)]
         real = [(self._real_path(path), line) for path, line in list(dict.fromkeys(places))[:_CITED_PLACES]]

@@ -13,6 +13,7 @@ class ReportedFinding(Schema):
     file: str = ""
     line: Annotated[int | None, Hint] = None
     quote: str = ""
+    caused_by: Annotated[str | None, Hint] = None
     detail: Annotated[str, DETAIL_NAMES] = ""
     title: Annotated[Title, TITLE_NAMES]
     severity: Annotated[Severity, AnyWord]
