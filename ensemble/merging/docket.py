@@ -41,7 +41,7 @@ class Docket:
     def only(self, ids: Iterable[str]) -> "Docket":
         """For a ruling on some of the claims, which keep their ids."""
         narrowed = copy.copy(self)
-        narrowed.claims = {claim_id: self.claims[claim_id] for claim_id in ids}
+        narrowed.claims = {claim_id: self.all_claims[claim_id] for claim_id in ids}
         return narrowed
 
     def ids_of(self, letter: str) -> list[str]:

@@ -55,7 +55,7 @@ class ReviewKind(Kind[ReviewResult]):
     name = "review"
     result_kind = "review"
     default_strategy = "judge"
-    rulings = {"judge": ReviewJudgement, "synthesis": ReviewSynthesis, "second_opinion": ReviewJudgement}
+    rulings = {"synthesis": ReviewSynthesis} | dict.fromkeys(["judge", "placing", "second_opinion"], ReviewJudgement)
     unpicked = "unconfirmed"  # only a ruling clears a finding
     is_gate = True
 
@@ -69,6 +69,7 @@ class ReviewKind(Kind[ReviewResult]):
         cited = [each for _, f in by_place for each in [Excerpt(file=f.file or "", code_lines=f.code_lines), *f.cited]]
         return {
             "findings": by_place,
+            "ruled": {},
             "change": change,
             "excerpts": _without_overlap([each for each in cited if each.code not in change]),
             "messages": messages,
