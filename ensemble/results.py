@@ -85,7 +85,7 @@ class MemberReport(Usage):
 class Source(Record, frozen=True):
     member: str
     index: int
-    """Counts from 0 in that member's own list."""
+    """Counts from 0 in that member's own list. -1 where the member said it in an earlier review."""
 
 
 class Claim(Record):
@@ -185,6 +185,10 @@ class Dispute(Record):
 class Finding(HasCode, Claim):
     """Its code is the lines around the quote, and is empty if the quote matched nothing."""
 
+    number: int = 0
+    """Counts from 1 and stays the same in later reviews. 0 in a member's own answer."""
+    since: str = ""
+    """The run that first reported it."""
     file: str | None = None
     line: int | None = None
     end_line: int | None = None
@@ -311,6 +315,47 @@ class SliceReport(Record):
     """The members whose answer counts toward the quorum."""
 
 
+class Tracked(Record):
+    """A finding as the next review needs it."""
+
+    finding: Finding
+    """Without its code."""
+    file_hash: str = ""
+    """Of its file when it was last ruled on."""
+    due: bool = False
+    """Code has changed since it was last ruled on, so it is rechecked even if nothing changes again."""
+    cleared_by: list[str] = []
+    """It blocked, and only these models cleared it. Another has to agree before the gate opens."""
+    declined: bool = False
+    """It is dismissed by the dismissals file, and so only while that lists it."""
+    reply: str = ""
+    """It was dismissed by a reply on the pull request: by whom, and why."""
+    aside: bool = False
+    """It is about work that the last review did not cover."""
+
+
+class Memory(Record):
+    """All that a review hands to the next one. It needs neither the run store nor the commits that were reviewed."""
+
+    run: str
+    last_number: int = 0
+    findings: list[Tracked] = []
+    files: dict[str, str] = {}
+    """For each file of the change, the hashes of its blocks of lines, joined by spaces."""
+    unread: list[str] = []
+    """Those of `files` that the whole panel did not read."""
+    read_whole: bool = False
+    """The members got the whole change, not only what was new."""
+    panel: list[str] = []
+    rules: str = ""
+    """A hash of the instructions and the strategy."""
+    scope: str = ""
+    """A hash of the options that chose the change."""
+    base: str = ""
+    head: str = ""
+    """The commit that was checked out. Like `base`, it only helps to tell new work on a branch from the old."""
+
+
 class BaseResult(Record):
     version: int = Field(1, alias="schema")
     id: str = ""
@@ -363,9 +408,24 @@ class ReviewResult(BaseResult):
     fail_on: Severity = "high"
     findings: list[Finding] = []
     """By standing, then severity."""
+    fixed: list[Finding] = []
+    """The earlier review's open findings that this one ruled fixed."""
+    continues: str = ""
+    """The run that this review continues."""
+    memory: Memory | None = None
+    """For the next review. Stored, but left out of JSON reports."""
     skipped: list[Skipped] = []
     change: ChangeSummary | None = None
     plan_check: PlanCheck | None = None
+
+    @model_validator(mode="after")
+    def _number_findings(self) -> Self:
+        """Findings that have no number yet take the next ones, in order."""
+        taken = [each.number for each in [*self.findings, *self.fixed]]
+        last = max([0, *taken, self.memory.last_number if self.memory else 0])
+        for number, finding in enumerate([each for each in self.findings if not each.number], last + 1):
+            finding.number, finding.since = number, self.id
+        return self
 
     @property
     def needs_no_review(self) -> bool:

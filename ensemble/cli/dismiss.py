@@ -1,6 +1,5 @@
 """`ensemble runs dismiss`"""
 
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,7 +33,7 @@ def command(run: str, finding: str | None, reason: str) -> None:
     if not isinstance(result, ReviewResult) or not result.findings:
         raise UsageError(f"Run {found.id} has no findings. `ensemble runs list` shows the other runs.")
     if finding is None:
-        click.echo(_listing(result.findings, range(len(result.findings))))
+        click.echo(_listing(result.findings))
         click.echo(f"Dismiss one with `ensemble runs dismiss {found.id} NUMBER --reason TEXT`.", err=True)
         return
     chosen = _choose(result.findings, finding.strip())
@@ -49,25 +48,23 @@ def _choose(findings: "list[Finding]", name: str) -> "Finding":
     from ensemble.reports.fingerprint import fingerprints
     from ensemble.reports.words import place
 
-    names = [
-        {str(number), code, f"ensemble/{code}", place(each), f"{each.file}:{each.line}"}
-        for number, (each, code) in enumerate(zip(findings, fingerprints(findings), strict=True), 1)
+    matches = [
+        each
+        for each, code in zip(findings, fingerprints(findings), strict=True)
+        if name and name in {str(each.number), code, f"ensemble/{code}", place(each), f"{each.file}:{each.line}"}
     ]
-    matches = [index for index, own in enumerate(names) if name and name in own]
     if not matches and name and not name.isdecimal():
-        matches = [index for index, each in enumerate(findings) if name.casefold() in each.title.casefold()]
+        matches = [each for each in findings if name.casefold() in each.title.casefold()]
     if len(matches) != 1:
         problem = "More than one finding fits" if matches else "No finding fits"
-        listing = _listing(findings, matches or range(len(findings)))
-        raise UsageError(f"{problem} '{name}'. Name one by its number:\n{listing}")
-    return findings[matches[0]]
+        raise UsageError(f"{problem} '{name}'. Name one by its number:\n{_listing(matches or findings)}")
+    return matches[0]
 
 
-def _listing(findings: "list[Finding]", indexes: Iterable[int]) -> str:
+def _listing(findings: "list[Finding]") -> str:
     from ensemble.reports.words import place
 
     return "\n".join(
-        f"{index + 1:>3}  {each.standing:<11}  {each.severity:<8}  {one_line(f'{place(each)} {each.title}')}"
-        for index in indexes
-        for each in [findings[index]]
+        f"{each.number:>3}  {each.standing:<11}  {each.severity:<8}  {one_line(f'{place(each)} {each.title}')}"
+        for each in findings
     )

@@ -11,6 +11,8 @@ _LINES: dict[str, Any] = {"__all__": {"code_lines": True, "cited": {"__all__": {
 STORED_ONLY: dict[str, Any] = {
     "change": {"listing": True, "files": {"__all__": {"patch"}}},
     "findings": _LINES,
+    "fixed": _LINES,
+    "memory": True,
     "answers": {"__all__": {"findings": _LINES}},
 }
 """The fields that JSON reports leave out, in the form of pydantic's `exclude`."""
