@@ -14,6 +14,7 @@ _SPELLINGS = {
     "grep": "grep grepsearch search textsearch",
     "glob": "glob find filesearch",
     "list": "list ls readdirectory listdirectory",
+    "git": "git",
     "edit": "edit multiedit notebookedit strreplaceeditor editfile editfiles",
     "write": "write savefile writefile createfile",
     "bash": "bash shell launchprocess shellcommand runcommand runcommands runinterminal",

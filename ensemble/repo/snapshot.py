@@ -37,6 +37,8 @@ class Snapshot(AbstractContextManager["Snapshot"]):
     root: Path
     truncated = False
     """Whether the last listing stopped at its limit."""
+    base: str | None = "HEAD"
+    """The commit that these files are compared with; None if there is none, or it is not known."""
 
     def read(self, path: str) -> bytes | None:
         """Return the content without masking it. Raises UsageError past the size limit."""
@@ -132,8 +134,8 @@ class TreeEntry(NamedTuple):
 class GitSnapshot(Snapshot):
     """The files on disk that git lists. The list is made once, when it is first needed."""
 
-    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]]) -> None:
-        self.root = git.cwd
+    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]], revision: str | None = None) -> None:
+        self.root, self.git, self.revision = git.cwd, git, revision
         self._listing = listing
         self._entries: dict[str, TreeEntry] | None = None
         self._lock = RLock()
@@ -160,8 +162,8 @@ class GitSnapshot(Snapshot):
 class StoredSnapshot(GitSnapshot):
     """The files of a commit or of the index."""
 
-    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]]) -> None:
-        super().__init__(git, listing)
+    def __init__(self, git: Git, listing: Callable[[], Iterable[TreeEntry]], revision: str | None = None) -> None:
+        super().__init__(git, listing, revision)
         self._blobs = Blobs(git)
 
     def close(self) -> None:
@@ -229,7 +231,9 @@ def index(git: Git) -> Snapshot:
 
 def commit(git: Git, revision: str) -> Snapshot:
     """Return the files of the commit or tree with this object id."""
-    return StoredSnapshot(git, lambda: (_entry(record, blob=2) for record in git.records("ls-tree", "-r", revision)))
+    return StoredSnapshot(
+        git, lambda: (_entry(each, blob=2) for each in git.records("ls-tree", "-r", revision)), revision
+    )
 
 
 def _entry(record: bytes, blob: int) -> TreeEntry:

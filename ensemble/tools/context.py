@@ -13,8 +13,9 @@ from pydantic import BaseModel, ConfigDict
 from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
+from ensemble.repo.history import History
 from ensemble.repo.patterns import lenient_spec
-from ensemble.repo.snapshot import Snapshot, working_tree
+from ensemble.repo.snapshot import GitSnapshot, Snapshot, commit, working_tree
 from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
 
 # The rest of the limit is kept for the line that says how to go on.
@@ -39,6 +40,9 @@ class ToolContext:
     """The user's own tree, also when the snapshot is a private copy."""
     written: set[str] = field(default_factory=set)
     """The files that `write` and `edit` have changed."""
+
+    def __post_init__(self) -> None:
+        self._base = self.snapshot.base  # it holds for later snapshots too
 
     @property
     def root(self) -> Path:
@@ -76,6 +80,27 @@ class ToolContext:
         name = path.rpartition("/")[2].lower()
         similar = [other for other in visible if other.rpartition("/")[2].lower() == name]
         raise RefusalError("unreadable" if path in similar else "missing", path=path, similar=similar[:3])
+
+    def history(self) -> History:
+        if not isinstance(self.snapshot, GitSnapshot):
+            raise RefusalError("no_history")
+        return History(self.snapshot)
+
+    def base_commit(self) -> str:
+        """The commit before the change under review, or else the last commit."""
+        history = self.history()
+        if not (base := history.tip if self._base == "HEAD" else self._base):
+            raise RefusalError("no_history")
+        return base
+
+    def text_at(self, revision: str, path: str) -> str:
+        """Return a file's masked text at a commit. A link is not followed, as it may have led out of reach."""
+        history = self.history()
+        with commit(history.git, revision) as files:
+            is_open = files.resolve(path) == path and path not in history.ignored(revision)
+            if is_open and (text := files.text(path)) is not None:
+                return text
+        raise RefusalError("missing_then", path=path)
 
     def files(self, tool: str, path: str) -> list[str]:
         """List the files that a tool may see in a folder, or the one file that the path names."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-READ_ONLY = ("read", "grep", "glob", "list")
+READ_ONLY = ("read", "grep", "glob", "list", "git")
 ACTING = ("edit", "write", "bash", "web-fetch")
 ANYTHING = "*"
 
@@ -44,12 +44,23 @@ class Permissions:
 def granted(grant: Grant, permissions: Permissions) -> list[str]:
     """List the tools that both the agent's grant and the user's permissions allow."""
     flags = {"edit": permissions.write, "write": permissions.write, "bash": permissions.shell}
-    flags["web-fetch"] = permissions.web
+    flags |= {"web-fetch": permissions.web, "git": ANYTHING not in patterns(grant.denied, "read")}
+    allowed = (*grant.allowed, "git") if _would_run_git(grant) else grant.allowed
     return [
         tool
         for tool in (*READ_ONLY, *ACTING)
-        if flags.get(tool, True) and patterns(grant.allowed, tool) and ANYTHING not in patterns(grant.denied, tool)
+        if flags.get(tool, True) and patterns(allowed, tool) and ANYTHING not in patterns(grant.denied, tool)
     ]
+
+
+def _would_run_git(grant: Grant) -> bool:
+    """Agents written for other tools run `git diff` in the shell. The git tool serves them without --allow-shell."""
+
+    def covers_git(entries: Iterable[str]) -> bool:
+        return any(each == ANYTHING or re.match(r"git\b", each) for each in patterns(entries, "bash"))
+
+    denied = covers_git(grant.denied) or patterns(grant.denied, "git")
+    return bool(patterns(grant.allowed, "read")) and covers_git(grant.allowed) and not denied
 
 
 def patterns(entries: Iterable[str], *tools: str) -> list[str]:

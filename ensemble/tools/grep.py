@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 
 import regex
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from ensemble import limits
 from ensemble.repo.content import as_text, is_binary
 from ensemble.repo.secrets.mask import MARKER_WORDS, mask
 from ensemble.tools.context import RefusalError, ToolContext, countdown
-from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, page, results
+from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, lines_of, page, results
 
 _LINE_CHARS = 300
+_CONTEXT_LINES = 25  # so that one match with its context always fits a page
 _ESCAPE = regex.compile(r"\\[\WbBsSwWdD]")
 _BRACKETS = regex.compile(r"\[\^?+[^\[\]]+\]|\([^()\[\]]*\)")
 _ONE_GROUP = regex.compile(r"(?:\(\?i\))?[^()|\[\]]*\((?:\?:|(?![?*]))([^()]*)\)(?![?*])[^()|\[\]]*")
@@ -26,6 +27,7 @@ class Grep(ThreadedTool):
     pattern: str = Field(min_length=1, max_length=limits.SEARCH_PATTERN_CHARS)
     path: str = ""
     glob: str = Field("", max_length=limits.SEARCH_PATTERN_CHARS)
+    context: int = Field(0, ge=0, validation_alias=AliasChoices("context", "-C"))
     offset: int = Field(0, ge=0)
 
     def answer(self, context: ToolContext) -> str:
@@ -36,8 +38,9 @@ class Grep(ThreadedTool):
         if self.glob:
             paths = list(filter(glob_matcher(self.glob, context.locate(self.path)), paths))
         found: list[str] = []
+        matches = _search(context, pattern, paths, min(self.context, _CONTEXT_LINES))
         try:
-            for line in islice(_search(context, pattern, paths), self.offset, self.offset + limits.SEARCH_MATCHES + 1):
+            for line in islice(matches, self.offset, self.offset + limits.SEARCH_MATCHES + 1):
                 found.append(line)
         except TimeoutError:
             return "\n".join([*page(found), context.say("search_timed_out")])
@@ -58,7 +61,8 @@ def _compiled(pattern: str) -> regex.Pattern[str]:
         raise RefusalError("bad_pattern", cause=error) from error
 
 
-def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str]) -> Iterator[str]:
+def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str], around: int) -> Iterator[str]:
+    """Yield one entry for each match, with the lines around it in grep's own form."""
     left, words = countdown(), _needed_words(pattern.pattern)
     for path, data in context.snapshot.contents(paths):
         if not left():
@@ -66,8 +70,25 @@ def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str])
         if data.isascii() and not _holds_any(data.decode(), words):  # halves the time of a search
             continue
         if not is_binary(path, data) and _holds_any(text := as_text(data), words):
-            for number, line, column in _matches(pattern, mask(text, path), left):
-                yield f"{path}:{number}:{clipped(context, line, column, _LINE_CHARS)}"
+            masked = mask(text, path)
+            yield from _entries(context, path, masked, _matches(pattern, masked, left), around)
+
+
+def _entries(
+    context: ToolContext, path: str, text: str, matches: Iterator[tuple[int, str, int]], around: int
+) -> Iterator[str]:
+    lines, shown_to = lines_of(text) if around else [], 0
+
+    def nearby(first: int, stop: int) -> list[str]:
+        numbers = range(first, min(stop, len(lines) + 1))
+        return [f"{path}-{number}-{clipped(context, lines[number - 1], 0, _LINE_CHARS)}" for number in numbers]
+
+    # The lines after a match end at the next one, so that none is shown twice.
+    for (number, line, column), (following, _, _) in pairwise(chain(matches, [(len(lines) + 1, "", 0)])):
+        stop = min(number + around + 1, following)
+        match = f"{path}:{number}:{clipped(context, line, column, _LINE_CHARS)}"
+        yield "\n".join([*nearby(max(number - around, shown_to + 1), number), match, *nearby(number + 1, stop)])
+        shown_to = stop - 1
 
 
 def _holds_any(text: str, words: list[str]) -> bool:

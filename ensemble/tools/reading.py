@@ -10,6 +10,8 @@ from pydantic import AliasChoices, Field
 from ensemble import limits
 from ensemble.tools.context import PAGE_CHARS, RefusalError, ToolArguments, ToolContext, path_matcher
 
+_READ_LINES = 1_000
+
 
 class ThreadedTool(ToolArguments):
     """A call that does its work in a thread, so that the other members go on."""
@@ -30,18 +32,13 @@ class FileTool(ThreadedTool):
 
 class Read(FileTool):
     offset: int = Field(1, ge=0)
-    limit: int = Field(1_000, gt=0)
+    limit: int = Field(_READ_LINES, gt=0)
+    old: bool = False
 
     def answer(self, context: ToolContext) -> str:
-        lines = lines_of(context.text(context.permitted("read", self.path)))
-        first = max(self.offset, 1)
-        if first > len(lines):
-            return context.say("past_the_end", total=len(lines))
-        numbered = enumerate(lines[first - 1 : first - 1 + self.limit], first)
-        shown = page(f"{number}\t{clipped(context, line, 0, limits.READ_LINE_CHARS)}" for number, line in numbered)
-        if (following := first + len(shown)) <= len(lines):
-            shown.append(context.say("more_lines", offset=following, total=len(lines)))
-        return "\n".join(shown)
+        path = context.permitted("read", self.path)
+        text = context.text_at(context.base_commit(), path) if self.old else context.text(path)
+        return numbered_page(context, text, self.offset, self.limit)
 
 
 class Glob(ThreadedTool):
@@ -71,6 +68,17 @@ class LS(ThreadedTool):
 def lines_of(text: str) -> list[str]:
     """Split text into lines as git does: a form feed or a Unicode separator does not end a line."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def numbered_page(context: ToolContext, text: str, offset: int, limit: int = _READ_LINES) -> str:
+    lines, first = lines_of(text), max(offset, 1)
+    if first > len(lines):
+        return context.say("past_the_end", total=len(lines))
+    numbered = enumerate(lines[first - 1 : first - 1 + limit], first)
+    shown = page(f"{number}\t{clipped(context, line, 0, limits.READ_LINE_CHARS)}" for number, line in numbered)
+    if (following := first + len(shown)) <= len(lines):
+        shown.append(context.say("more_lines", offset=following, total=len(lines)))
+    return "\n".join(shown)
 
 
 def page(lines: Iterable[str]) -> list[str]:

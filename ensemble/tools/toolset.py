@@ -11,10 +11,12 @@ from pydantic import ValidationError
 from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
+from ensemble.repo.history import UnknownRevisionError
 from ensemble.repo.secrets.mask import mask, mask_name
-from ensemble.repo.snapshot import Snapshot, working_tree
+from ensemble.repo.snapshot import GitSnapshot, Snapshot, working_tree
 from ensemble.repo.worktree import Worktree, private_worktree
 from ensemble.tools.context import RefusalError, ToolArguments, ToolContext, normal_scope, shortened
+from ensemble.tools.git import Git
 from ensemble.tools.grants import READ_ONLY, Grant, Permissions, granted, patterns
 from ensemble.tools.grep import Grep
 from ensemble.tools.hooks import run_with_hooks
@@ -24,7 +26,7 @@ from ensemble.tools.tool import Tool
 from ensemble.tools.web import WebFetch
 from ensemble.tools.writing import Edit, Write
 
-_CALLS: dict[str, type[ToolArguments]] = {"read": Read, "grep": Grep, "glob": Glob, "list": LS}
+_CALLS: dict[str, type[ToolArguments]] = {"read": Read, "grep": Grep, "glob": Glob, "list": LS, "git": Git}
 _CALLS |= {"edit": Edit, "write": Write, "bash": Bash, "web-fetch": WebFetch}
 _CHANGING = {"edit", "write", "bash"}
 
@@ -60,7 +62,7 @@ async def equip(
     isolated: bool = False,
 ) -> AsyncIterator[Toolset]:
     """Build tools that see only the folder `scope`. With `isolated`, they change files in a private worktree."""
-    names = granted(grant, permissions)
+    names = [name for name in granted(grant, permissions) if name != "git" or isinstance(snapshot, GitSnapshot)]
     context = ToolContext(snapshot, normal_scope(snapshot.root, scope), grant, prompts, snapshot.root)
     async with AsyncExitStack() as stack:
         worktree = None
@@ -103,6 +105,8 @@ def _without_nulls(arguments: object) -> object:
 def _explain(error: Exception, context: ToolContext) -> str:
     if isinstance(error, RefusalError):
         return context.say(error.phrase, **error.values)
+    if isinstance(error, UnknownRevisionError):
+        return context.say("unknown_revision", name=str(error))
     if isinstance(error, ValidationError):
         return context.say("bad_arguments", problems=error.errors())
     return context.say("failed", cause=error.strerror if isinstance(error, OSError) and error.strerror else error)

@@ -132,7 +132,7 @@ async def test_arguments_grant_nothing_and_stay_in_the_project(server, repo, tmp
 
         server.respond = lambda request: "Done." if request.tool_results else ToolCall("write", {"path": "new.py"})
         await call(client, "ask", task="Write new.py", agent="Python Dev")
-    assert set(server.requests[0].tools) == {"read", "grep", "glob", "list"}
+    assert set(server.requests[0].tools) == {"read", "grep", "glob", "list", "git"}
     assert not (repo.root / "new.py").exists()
 
 

@@ -37,7 +37,7 @@ def test_acting_tools_need_a_grant_and_a_flag():
 async def test_the_definitions_are_small_and_repeatable(use):
     tools = use.tools.values()
     functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools]
-    assert len(json.dumps([{"type": "function", "function": function} for function in functions])) / 4 < 280
+    assert len(json.dumps([{"type": "function", "function": function} for function in functions])) / 4 < 410
     assert all(tool.repeatable for tool in tools)
 
 

@@ -82,6 +82,9 @@ class Change:
     before: Snapshot | None = None
     """The files before the change, kept so that `close` can close them."""
 
+    def __post_init__(self) -> None:
+        self.snapshot.base = self.base
+
     def close(self) -> None:
         for files in (self.snapshot, self.before, self.project.files):
             if isinstance(files, Snapshot):

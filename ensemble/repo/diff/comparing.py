@@ -12,12 +12,15 @@ from tempfile import TemporaryDirectory
 from ensemble import limits
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import FileChange, Hunk, Line
+from ensemble.repo.diff.functions import with_whole_functions
 from ensemble.repo.diff.parser import parse_diff
 from ensemble.repo.git.command import Git
 
 _NARROW_CONTEXT = 3
 _WIDER_CONTEXT = {40: 20, 150: 10}
 """Lines of context, for a change with at most this many hunks."""
+_LONGEST_FUNCTION = {10: 200, 40: 100, 150: 40}
+"""The lines of the longest function that is shown whole, for a change with at most this many hunks."""
 _NARROW = "Pass paths to review it in parts, or list data files under review.ignore."
 
 
@@ -57,8 +60,10 @@ def _compare_in(folder: Path, edited: list[Comparison]) -> None:
     hunks = sum(len(file.hunks) for file in files)
     if context := next((context for most, context in _WIDER_CONTEXT.items() if hunks <= most), None):
         files = _diff(folder, context)
+    longest = next((lines for most, lines in _LONGEST_FUNCTION.items() if hunks <= most), None)
     for file in files:
-        edited[int(file.path)].file.hunks = file.hunks
+        each = edited[int(file.path)]
+        each.file.hunks = with_whole_functions(file.hunks, each.new, longest) if longest else file.hunks
 
 
 def _diff(folder: Path, context: int) -> list[FileChange]:

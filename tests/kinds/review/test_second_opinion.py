@@ -222,7 +222,7 @@ def test_the_arbiter_gets_what_it_needs_to_rule(server, repo):
         assert [text for text in wanted if text not in request.text] == []
         assert "Never drop a price.\n</rules" in request.text
         assert "Escape all output." not in request.text
-        assert request.tools == ["read", "grep", "glob", "list"]
+        assert request.tools == ["read", "grep", "glob", "list", "git"]
 
 
 def test_the_arbiter_reads_but_never_acts(server, repo):
