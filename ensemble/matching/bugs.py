@@ -47,7 +47,9 @@ class BugScores:
         return self._likeness(first, second, closeness(a, b) * (SAME_QUOTE_BONUS if same_quote(a, b) else 1))
 
     def between_parts(self, first: int, second: int) -> float | None:
-        """Scores findings from two parts of a change. Distant ones must name the same thing in their titles."""
+        """Scores findings from two parts of a change. Distant ones need the same title, or a name in both titles."""
+        if self._parsed[first].title.casefold().split() == self._parsed[second].title.casefold().split():
+            return 1
         shared = self._parsed[first].title_names & self._parsed[second].title_names
         return self._likeness(first, second, 1 if shared else closeness(self._findings[first], self._findings[second]))
 

@@ -37,3 +37,16 @@ def resemblances(groups: Sequence[Sequence[Finding]], new: Sequence[Finding]) ->
         return Resemblance(plain.pop() if len(plain) == 1 else None, list(candidates)[:_MOST_CANDIDATES])
 
     return [resemblance(index) for index in range(len(homes), len(findings))]
+
+
+def alike_across_slices(findings: Sequence[Finding]) -> list[tuple[int, int]]:
+    """The pairs from two slices that may be one bug, by index, the likeliest first."""
+    texts = BugScores(findings).texts
+    pairs = {
+        (min(index, other), max(index, other))
+        for index, others in enumerate(texts.similar())
+        for other in others[:_TRIED]
+        if findings[index].part != findings[other].part
+    }
+    scored = sorted((-texts.likeness(*pair), pair) for pair in pairs)
+    return [pair for score, pair in scored if -score >= MAYBE_SAME_BUG]

@@ -125,7 +125,7 @@ def test_being_in_one_place_never_keeps_findings_apart(title, other):
     assert joined(beside, other) >= joined(elsewhere, other)
 
 
-def test_parts_repeat_a_finding_only_for_a_named_cause():
+def test_parts_repeat_a_finding_by_a_named_cause_or_the_same_title():
     caller = "`load_user` now returns None, which this caller does not handle"
     findings = [
         said("a", caller, file="a.py", part=0),
@@ -133,7 +133,7 @@ def test_parts_repeat_a_finding_only_for_a_named_cause():
         said("a", "Missing null check", file="c.py", part=0),
         said("a", "Missing null check", file="d.py", part=1),
     ]
-    assert sorted(map(sorted, repeated_findings(findings))) == [[0, 1], [2], [3]]
+    assert sorted(map(sorted, repeated_findings(findings))) == [[0, 1], [2, 3]]
     assert len(repeated_findings([findings[0], findings[1].model_copy(update={"part": 0})])) == 2
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ensemble.matching.grouping import group_findings, repeated_findings, same_place
-from ensemble.results import SEVERITIES, STANDINGS, Answer, Finding, Place, Source, Wording
+from ensemble.matching.grouping import group_findings, same_place
+from ensemble.results import SEVERITIES, Answer, Finding, Place, Source, Wording
 
 
 def claims_by_source(answers: Sequence[Answer]) -> dict[Source, Finding]:
@@ -29,15 +29,6 @@ def combined(findings: Sequence[Finding]) -> Finding:
             "also_at": places[1:],
         }
     )
-
-
-def joined_across_slices(findings: list[Finding]) -> list[Finding]:
-    """Only findings that stand alike are joined, so that no ruling changes."""
-    joined = []
-    for standing in STANDINGS:
-        alike = [f for f in findings if f.standing == standing and not (f.malformed or f.dispute)]
-        joined += [combined([alike[index] for index in group]) for group in repeated_findings(alike)]
-    return joined + [finding for finding in findings if finding.malformed or finding.dispute]
 
 
 def with_wordings(finding: Finding, claims: Mapping[Source, Finding]) -> Finding:

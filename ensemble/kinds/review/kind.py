@@ -6,15 +6,18 @@ from statistics import median_high
 from typing import Any, get_args
 
 from ensemble.config import PathRule
+from ensemble.kinds.review.across_slices import join_slices
 from ensemble.kinds.review.dismissed_claims import Dismissal, apply_dismissals
-from ensemble.kinds.review.findings import claims_by_source, combined, joined_across_slices, with_wordings
+from ensemble.kinds.review.findings import claims_by_source, combined, with_wordings
+from ensemble.kinds.review.placing import place
 from ensemble.kinds.review.schemas import ReviewJudgement, ReviewSynthesis
 from ensemble.kinds.review.second_opinion import second_opinion
 from ensemble.matching.grouping import group_findings, group_texts
 from ensemble.members.dispatch import ToolFactory, together
 from ensemble.merging.docket import Docket
-from ensemble.merging.hearing import SliceMerge
+from ensemble.merging.hearing import Hearing, SliceMerge
 from ensemble.merging.kind import Kind
+from ensemble.merging.outcome import Group
 from ensemble.repo.patterns import strict_spec
 from ensemble.results import (
     SEVERITIES,
@@ -77,9 +80,14 @@ class ReviewKind(Kind[ReviewResult]):
             "rules": self._rules_for({finding.file for finding in findings.values()}),
         }
 
+    async def place(self, hearing: Hearing, ruled: Sequence[Group], new: Sequence[str]) -> list[Group]:
+        return await place(hearing, ruled, new)
+
     async def check_rulings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> Sequence[SliceMerge]:
         """If the rulings and the user's dismissals together would open the gate, a second model has to agree."""
-        if any(finding.blocks(self.fail_on) for finding in self._merged_findings(merges, answers)):
+        if len(merges) > 1:
+            merges = [await join_slices(merges, answers)]
+        if any(finding.blocks(self.fail_on) for finding in self.merged_findings(merges, answers)):
             return merges
         return await together(second_opinion(merge, self.fail_on) for merge in merges)
 
@@ -88,7 +96,7 @@ class ReviewKind(Kind[ReviewResult]):
         return ReviewResult(
             **dict(common),
             fail_on=self.fail_on,
-            findings=[with_wordings(finding, claims) for finding in self._merged_findings(merges, common.answers)],
+            findings=[with_wordings(finding, claims) for finding in self.merged_findings(merges, common.answers)],
             skipped=self._unread(common),
             change=self.change,
             plan_check=_agreed_check(self.plan, common.answers) if self.plan else None,
@@ -102,7 +110,7 @@ class ReviewKind(Kind[ReviewResult]):
             return [Problem("Every file of the change was skipped, so nothing was reviewed.", fatal=True)]
         return []
 
-    def _merged_findings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> list[Finding]:
+    def merged_findings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> list[Finding]:
         findings = [
             combined(_findings(merge.hearing.docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
                 update={"standing": group.standing, "reason": group.reason, **group.written}
@@ -113,8 +121,6 @@ class ReviewKind(Kind[ReviewResult]):
         for finding in findings:
             if finding.malformed and (finding.severity, self.fail_on) == ("high", "critical"):
                 finding.severity = "critical"  # nobody knows how bad it is, so it must not slip through the gate
-        if len(merges) > 1:
-            findings = joined_across_slices(findings)
         return apply_dismissals(self.dismissals, sorted(findings, key=_importance), answers, self.change)
 
     def _unread(self, common: BaseResult) -> list[Skipped]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import combinations
 
 from ensemble.errors import EnsembleError
-from ensemble.matching.grouping import group_findings, same_place
+from ensemble.matching.grouping import group_findings, repeated_findings, same_place
+from ensemble.matching.repeats import alike_across_slices
 from ensemble.members.dispatch import Seat
 from ensemble.merging.hearing import Hearing, NoArbiterError, SliceMerge
 from ensemble.merging.outcome import Group
@@ -46,11 +47,12 @@ def _blocks(group: Group, findings: dict[str, Finding], fail_on: Severity) -> bo
 def _rated_blocking_by_two(findings: dict[str, Finding], groups: list[Group], fail_on: Severity) -> set[str]:
     """The arbiter's groups alone will not do: it may have split two members' claims of one defect."""
     blocking = {claim_id: finding for claim_id, finding in findings.items() if finding.blocks(fail_on)}
-    ids = list(blocking)
+    ids, claims = list(blocking), list(blocking.values())
 
     def related() -> Iterator[list[str]]:
         yield from ([claim_id for claim_id in group.ids if claim_id in blocking] for group in groups)
-        yield from ([ids[index] for index in alike] for alike in group_findings(list(blocking.values())))
+        for alike in (*group_findings(claims), *repeated_findings(claims), *alike_across_slices(claims)):
+            yield [ids[index] for index in alike]
         yield from ([a, b] for a, b in combinations(ids, 2) if same_place(blocking[a], blocking[b]))
 
     return {claim_id for each in related() if len({blocking[i].members[0] for i in each}) > 1 for claim_id in each}

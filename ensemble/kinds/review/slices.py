@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 
+from ensemble.kinds.review.callers import callers
 from ensemble.kinds.review.listing import headline, listing, numbered
 from ensemble.models.calls import estimate_tokens
 from ensemble.repo.diff.filechange import FileChange, Hunk, Line
@@ -14,19 +15,21 @@ from ensemble.repo.diff.filechange import FileChange, Hunk, Line
 _TEST_AFFIX = re.compile(r"^test_|_(test|spec)$|(?<=[a-z])Tests?$")
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec"}
 _OVERLAP_LINES = 8
+_Place = tuple[str, ...]
+"""A file's folders and stem."""
 
 
 def slice_change(files: Sequence[FileChange], max_tokens: int) -> list[list[FileChange]]:
     sizes = {id(file): estimate_tokens(listing([file])) for file in files}
     if sum(sizes.values()) <= max_tokens:
         return [list(files)] if files else []
-    ordered = _related_together([file for file in files if sizes[id(file)] <= max_tokens])
-    totals = [0, *accumulate(sizes[id(file)] for _, file in ordered)]
+    ordered = _with_callers(_related_together([f for f in files if sizes[id(f)] <= max_tokens]), sizes, max_tokens)
+    totals = [0, *accumulate(sum(sizes[id(file)] for file in unit) for _, unit in ordered)]
     priorities = [_cut_priority(before, after) for (before, _), (after, _) in pairwise(ordered)]
 
     def halve(start: int, stop: int) -> Iterator[list[FileChange]]:
         if totals[stop] - totals[start] <= max_tokens:
-            yield [file for _, file in ordered[start:stop]]
+            yield [file for _, unit in ordered[start:stop] for file in unit]
             return
         # Names alone choose the cut, from the middle third: sizes decide only whether to cut again.
         margin = max(1, (stop - start) // 3)
@@ -38,11 +41,30 @@ def slice_change(files: Sequence[FileChange], max_tokens: int) -> list[list[File
     return [*filter(None, halve(0, len(ordered))), *large]
 
 
-def _related_together(files: list[FileChange]) -> list[tuple[tuple[str, ...], FileChange]]:
+def _with_callers(
+    ordered: list[tuple[_Place, FileChange]], sizes: dict[int, int], max_tokens: int
+) -> list[tuple[_Place, list[FileChange]]]:
+    """Units that are never cut: the callers of a changed function move to its file, as far as they fit one slice."""
+    files = [file for _, file in ordered]
+    homes = list(range(len(files)))
+    units = {index: [index] for index in homes}
+    tokens = [sizes[id(file)] for file in files]
+    # Tests come last, so that they do not take the room of the code that the change may break.
+    for definer, caller in sorted(callers(files), key=lambda pair: _is_test(files[pair[1]].path)):
+        home, other = homes[definer], homes[caller]
+        if home != other and tokens[home] + tokens[other] <= max_tokens:
+            tokens[home] += tokens[other]
+            for index in units.pop(other):
+                homes[index] = home
+                units[home].append(index)
+    return [(ordered[home][0], [files[index] for index in sorted(unit)]) for home, unit in units.items()]
+
+
+def _related_together(files: list[FileChange]) -> list[tuple[_Place, FileChange]]:
     """Sorted by folder and stem, so that a header or a test stands beside its source."""
     homes = {_stem(file.path): _folders(file.path) for file in files if not _is_test(file.path)}
 
-    def place(path: str) -> tuple[str, ...]:
+    def place(path: str) -> _Place:
         folders = homes.get(_stem(path), _folders(path)) if _is_test(path) else _folders(path)
         return (*folders, _stem(path))
 
@@ -62,7 +84,7 @@ def _is_test(path: str) -> bool:
     return bool(_TEST_AFFIX.search(name) or _TEST_FOLDERS.intersection(_folders(path)))
 
 
-def _cut_priority(before: tuple[str, ...], after: tuple[str, ...]) -> tuple[int, bytes]:
+def _cut_priority(before: _Place, after: _Place) -> tuple[int, bytes]:
     """Lowest between files that have least in common."""
     shared = next((depth for depth, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), len(after))
     return shared, hashlib.sha256("/".join(after).encode(errors="replace")).digest()
