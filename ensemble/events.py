@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from ensemble.results import Answer, MemberReport
+from ensemble.results import Answer, Finding, MemberReport
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,17 @@ class Answered:
     answer: Answer
 
 
-Event = Notice | Started | Progress | Answered
+@dataclass(frozen=True)
+class Ruled:
+    """The rulings on one part, made before its last member answered. That member or a second opinion may raise them."""
+
+    run_id: str
+    part: int
+    findings: list[Finding]
+    waiting_for: str
+
+
+Event = Notice | Started | Progress | Answered | Ruled
 Listener = Callable[[Event], None]
 
 

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ensemble.events import Event, Listener, Notice, Progress, Started
+from ensemble.events import Event, Listener, Notice, Progress, Ruled, Started
 from ensemble.reports import spending, words
+from ensemble.reports.early import ruled_lines
 from ensemble.reports.text import plain
 
 
@@ -25,7 +26,7 @@ def show_progress() -> Iterator[Listener]:
 
 
 class PlainLines:
-    """One line when a run starts, when its merge starts, and when a model finishes or fails."""
+    """One line when a run starts, when its merge starts, and when a model finishes or fails; and early rulings."""
 
     def __init__(self) -> None:
         self._runs: dict[str, Started] = {}
@@ -45,6 +46,8 @@ class PlainLines:
                 slices = f", in {event.parts} slices" if event.parts > 1 else ""
                 asking = f"{event.agent}: asking {', '.join(event.members)}{slices} (run {event.run_id})"
                 return asking if event.members else ""
+            case Ruled():
+                return "  " + "\n    ".join(ruled_lines(event))
             case Progress() if self._is_news(event):
                 change = (event.run_id, event.role, event.report.name, event.state)
                 if change not in self._said:

@@ -12,11 +12,11 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
-from ensemble.events import Answered, Event, Notice, Progress, Started
+from ensemble.events import Answered, Event, Notice, Progress, Ruled, Started
 from ensemble.reports import spending, words
 from ensemble.reports.terminal import SEVERITY_STYLES
 from ensemble.reports.text import one_line, plain
-from ensemble.results import SEVERITIES, Finding
+from ensemble.results import SEVERITIES, Finding, is_kept
 
 FINDINGS_SHOWN = 8
 ENDINGS = {"done": Text("✓", "green"), "failed": Text("✗", "red")}
@@ -52,6 +52,8 @@ class RunView:
     started: Started
     seats: dict[str, SeatRow] = field(default_factory=dict)
     findings: list[tuple[str, Finding]] = field(default_factory=list)
+    """Those not yet ruled on, each after its member's name."""
+    ruled: list[Finding] = field(default_factory=list)
 
     @property
     def busy(self) -> bool:
@@ -64,6 +66,10 @@ class RunView:
         seat = self.seat(event.report.name if event.role == "member" else f"merge: {event.report.name}")
         seat.latest, seat.since = event, seat.since or time.monotonic()
 
+    def add_rulings(self, event: Ruled) -> None:
+        self.findings = [(by, f) for by, f in self.findings if f.part != event.part or by == event.waiting_for]
+        self.ruled = [*self.ruled, *event.findings]
+
     def lines(self) -> Iterator[RenderableType]:
         slices = words.count(self.started.parts, "slice") if self.started.parts > 1 else ""
         agent = Text(one_line(self.started.agent) or "Merge", f"bold {self.started.color or 'cyan'}")
@@ -72,17 +78,14 @@ class RunView:
         for name, seat in list(self.seats.items()):
             table.add_row(*seat.cells(name))
         yield table
+        if self.ruled:
+            kept = sorted(((f.standing, f) for f in self.ruled if is_kept(f)), key=_severity_rank)
+            counts = f"{words.count(len(kept), 'open finding')}, {len(self.ruled) - len(kept)} set aside"
+            yield Text(f"\nRuled so far: {counts}", "dim")
+            yield _findings(kept)
         if self.findings:
             yield Text(f"\n{words.count(len(self.findings), 'finding')} so far, not yet ruled on", "dim")
-            yield self._findings()
-
-    def _findings(self) -> Table:
-        table = _grid(Column(width=8))
-        for member, found in self.findings[:FINDINGS_SHOWN]:
-            where = one_line(words.joined([words.place(found), member]))
-            title = Text.assemble(one_line(found.title), (f"  {where}", "dim"))
-            table.add_row(Text(found.severity, SEVERITY_STYLES[found.severity]), title)
-        return table
+            yield _findings(self.findings)
 
 
 class LiveArea:
@@ -103,6 +106,8 @@ class LiveArea:
                     run.seat(name)
             case Progress() if event.run_id in self._runs:
                 self._runs[event.run_id].update(event)
+            case Ruled() if event.run_id in self._runs:
+                self._runs[event.run_id].add_rulings(event)
             case Answered() if event.run_id in self._runs:
                 for found in event.answer.findings:
                     insort(self._runs[event.run_id].findings, (event.answer.member, found), key=_severity_rank)
@@ -122,6 +127,15 @@ class LiveArea:
         if self._live:
             self._live.stop()
             self._live = None
+
+
+def _findings(labelled: list[tuple[str, Finding]]) -> Table:
+    table = _grid(Column(width=8))
+    for label, found in labelled[:FINDINGS_SHOWN]:
+        where = one_line(words.joined([words.place(found), label]))
+        title = Text.assemble(one_line(found.title), (f"  {where}", "dim"))
+        table.add_row(Text(found.severity, SEVERITY_STYLES[found.severity]), title)
+    return table
 
 
 def _severity_rank(entry: tuple[str, Finding]) -> int:

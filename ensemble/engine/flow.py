@@ -1,15 +1,19 @@
 """The engine: get each slice's answers, merge them, and build the result."""
 
 from collections.abc import Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 
-from ensemble.engine.panel import Panel, SliceAnswers
+from ensemble.config import Settings
+from ensemble.engine.panel import Members, Panel, SliceAnswers
 from ensemble.engine.status import with_status
 from ensemble.members.dispatch import Dispatcher, together
 from ensemble.merging.docket import assign_letters
+from ensemble.merging.early import EarlyRuling, Placing
 from ensemble.merging.hearing import SliceMerge
 from ensemble.merging.merger import Merger
 from ensemble.models.calls import Model
+from ensemble.models.facts import provider_of
 from ensemble.results import BaseResult, MemberReport, Problem, Result, Usage
 
 
@@ -29,6 +33,15 @@ class Job:
     readers: Sequence[MemberReport] = ()
     """The models that read free-form files for this job."""
 
+    def may_rule_early(self, settings: Settings) -> bool:
+        """Not where the call could take money, a place in the queue or this machine's time from the last member."""
+        panel = self.panel
+        if not (isinstance(panel, Members) and isinstance(panel.kind, Placing) and len(panel.seats) > 1):
+            return False
+        is_local = provider_of((self.arbiter or panel.seats[0].model).id) in ("local", "ollama_chat")
+        competes = is_local or settings.budget is not None or len(panel.slices) >= settings.concurrency
+        return self.strategy == "judge" and not competes
+
 
 async def run(job: Job, dispatcher: Dispatcher) -> Result:
     panel, kind = job.panel, job.panel.kind
@@ -36,8 +49,15 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
     merger = Merger(kind, job.task, job.strategy, letters, dispatcher, job.arbiter, job.picked)
 
     async def run_slice(index: int) -> tuple[SliceAnswers, SliceMerge]:
-        answered = await panel.answer(index, dispatcher)  # all members at once, each checked against the code
-        return answered, await merger.merge(answered.answers, answered.arbiters)
+        early = EarlyRuling(index)
+
+        def on_slow(so_far: SliceAnswers, slow_member: str) -> None:
+            if job.may_rule_early(dispatcher.settings):
+                early.start(merger.hearing(so_far.answers, so_far.arbiters), slow_member)
+
+        async with aclosing(early):
+            answered = await panel.answer(index, dispatcher, on_slow)  # all at once, each checked against the code
+            return answered, await merger.merge(merger.hearing(answered.answers, answered.arbiters), early)
 
     done = await together(map(run_slice, range(len(panel.slices))))
     answers = panel.whole_answers([answered for answered, _ in done])

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import compress
+from functools import partial
 from typing import Any, Generic, NamedTuple
 
+from ensemble.engine.slow_member import SlowMemberWatch
 from ensemble.events import Answered
 from ensemble.members.dispatch import Dispatcher, Seat, ToolFactory, together
 from ensemble.members.schemas import ParsedAnswer, S
@@ -49,6 +51,10 @@ class SliceAnswers(NamedTuple):
     """The seats that may rule on them."""
 
 
+OnSlow = Callable[[SliceAnswers, str], None]
+"""Gets what has arrived, and the name of the slow member that still works."""
+
+
 @dataclass
 class Members:
     """Models that are asked now."""
@@ -75,20 +81,29 @@ class Members:
         asked = self.slices[index]
         return Question(self.system, asked.prompt, self.assignment.schema, asked.identity, self.history)
 
-    async def answer(self, index: int, dispatcher: Dispatcher) -> SliceAnswers:
+    async def answer(self, index: int, dispatcher: Dispatcher, on_slow: OnSlow) -> SliceAnswers:
         """Ask every member at once. An incomplete answer is kept, but does not count toward the quorum."""
         answers: list[Answer] = []
+        failed: set[str] = set()
 
-        async def ask(seat: Seat) -> bool:
-            parsed = await dispatcher.ask(seat, self.question(index), self.tools)
+        def so_far() -> SliceAnswers:
+            counted = [seat for seat in self.seats if seat.name not in failed]
+            report = SliceReport(files=self.slices[index].files, answered=[seat.name for seat in counted])
+            return SliceAnswers(answers, report, counted)
+
+        async def ask(seat: Seat) -> None:
+            parsed = await dispatcher.ask(seat, self.question(index), self.tools, partial(watch.called, seat.name))
             if parsed and not parsed.void:
                 answers.append(self.assignment.ground(seat.name, index, parsed))
                 dispatcher.emit(Answered(dispatcher.run_id, answers[-1]))
-            return parsed is not None and not parsed.incomplete_reason
+            if parsed is None or parsed.incomplete_reason:
+                failed.add(seat.name)
+            watch.ended(seat.name, answered=seat.name not in failed)
 
-        counted = list(compress(self.seats, await together(map(ask, self.seats))))
-        report = SliceReport(files=self.slices[index].files, answered=[seat.name for seat in counted])
-        return SliceAnswers(answers, report, counted)
+        names = [seat.name for seat in self.seats]
+        with closing(SlowMemberWatch(names, lambda name: on_slow(so_far(), name))) as watch:
+            await together(map(ask, self.seats))
+        return so_far()
 
     def whole_answers(self, by_slice: Sequence[SliceAnswers]) -> list[Answer]:
         """One answer for each member. Renumbers the claims, so that each index counts in the member's whole list."""
@@ -122,7 +137,7 @@ class GivenAnswers:
         own = [Answer(member=a.member, findings=[f for f in a.findings if f.part == index]) for a in self.answers]
         return [answer for answer in own if answer.findings or answer.member in self.slices[index].answered]
 
-    async def answer(self, index: int, dispatcher: Dispatcher) -> SliceAnswers:
+    async def answer(self, index: int, dispatcher: Dispatcher, on_slow: OnSlow) -> SliceAnswers:
         return SliceAnswers(self.answers_to(index), self.slices[index], self.seats)
 
     def whole_answers(self, by_slice: Sequence[SliceAnswers]) -> list[Answer]:

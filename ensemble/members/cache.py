@@ -74,9 +74,15 @@ class Cache:
             "lookups": lookups,
             "receipt": receipt.model_dump(),
         }
-        self.store.put_answer(cache_key(_FORMAT, self.scope, key), json.dumps(entry))
+        self.put_text(key, json.dumps(entry))
+
+    def get_text(self, key: str) -> str:
+        """Empty if there is no entry."""
+        return "" if self.fresh else self.store.get_answer(cache_key(_FORMAT, self.scope, key)) or ""
+
+    def put_text(self, key: str, text: str) -> None:
+        self.store.put_answer(cache_key(_FORMAT, self.scope, key), text)
 
     def _load(self, key: str) -> Any:
         """Raises ValueError if there is no entry to read."""
-        stored = None if self.fresh else self.store.get_answer(cache_key(_FORMAT, self.scope, key))
-        return json.loads(stored or "")
+        return json.loads(self.get_text(key))

@@ -102,13 +102,19 @@ class Dispatcher:
     def elapsed(self) -> float:
         return round(time.monotonic() - self.began, 3)
 
-    async def ask(self, seat: Seat, question: Question[S], equip: ToolFactory | None = None) -> ParsedAnswer[S] | None:
-        """Returns the seat's answer, or None with the cause in the seat's report."""
+    async def ask(
+        self,
+        seat: Seat,
+        question: Question[S],
+        equip: ToolFactory | None = None,
+        on_call: Callable[[], None] = lambda: None,
+    ) -> ParsedAnswer[S] | None:
+        """Returns the seat's answer, or None with the cause in its report. `on_call` runs unless the cache answers."""
         async with self._reporting(seat):
             try:
                 async with equip() if equip else nullcontext() as toolset:
                     try:
-                        parsed, receipt = await self._answer(seat, question, toolset.tools if toolset else [])
+                        parsed, receipt = await self._answer(seat, question, toolset.tools if toolset else [], on_call)
                     finally:
                         if toolset:
                             await _keep_patch(seat.report, toolset)
@@ -125,7 +131,7 @@ class Dispatcher:
             return parsed
 
     async def _answer(
-        self, seat: Seat, question: Question[S], tools: Sequence[Tool]
+        self, seat: Seat, question: Question[S], tools: Sequence[Tool], on_call: Callable[[], None]
     ) -> tuple[ParsedAnswer[S], Receipt]:
         key = answer_key(seat, question)
         # A merge depends only on its prompt and its lookups, so its answer can be reused in any folder.
@@ -143,6 +149,7 @@ class Dispatcher:
             note = partial(self._emit_progress, seat)
             conversation = Conversation(self.gateway, self.prompts, seat.model, question, tools, seat.report, note)
             asked = self.elapsed
+            on_call()
             parsed = await get_answer(conversation, max_turns=self.settings.max_turns, timeout=self.settings.timeout)
         receipt = Receipt(**dict(conversation.spent), seconds=self.elapsed - asked)
         if repeatable and parsed.sound:

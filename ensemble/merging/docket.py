@@ -23,6 +23,7 @@ class Docket:
     """A claim's id is its member's letter and its place in that answer, whatever the others answered."""
 
     def __init__(self, answers: Sequence[Answer], letters: Mapping[str, str]) -> None:
+        self.letters = letters
         ordered = sorted(answers, key=lambda each: (_digest(each.model_dump_json(exclude=_NOT_CONTENT)), each.member))
         self.answers: dict[str, Answer] = {letters[answer.member]: answer for answer in ordered}
         """By letter, in an order that depends on their content alone."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ensemble.errors import EnsembleError
-from ensemble.members.dispatch import Dispatcher, Seat, together
+from ensemble.members.dispatch import Dispatcher, Seat, answer_key, together
 from ensemble.members.schemas import S
 from ensemble.members.tool_loop import Question
 from ensemble.merging.docket import Docket
@@ -40,6 +40,11 @@ class Hearing:
         """The arbiter's answer to one of the kind's prompts, such as "judge" or "synthesis"."""
         template, schema = f"{self.kind.name}/{how}", self.kind.rulings[how]
         return (await self.ask(template, schema, self._check_ruling, **values)).merged()
+
+    def cache_key(self, how: str) -> str:
+        """Stands for the question of `rule`, put to the first arbiter."""
+        question = self._question(f"{self.kind.name}/{how}", self.kind.rulings[how], self._check_ruling, {})
+        return answer_key(self.arbiters[0], question)
 
     async def ask(self, template: str, schema: type[S], check: Callable[[S], None], **values: object) -> S:
         """The answer of the first arbiter that gives a usable one."""

@@ -9,6 +9,7 @@ from ensemble.errors import EnsembleError
 from ensemble.members.dispatch import Dispatcher, Seat, seat_members
 from ensemble.merging.accounting import account
 from ensemble.merging.docket import Docket
+from ensemble.merging.early import EarlyRuling, Placing
 from ensemble.merging.hearing import Hearing, NoArbiterError, SliceMerge
 from ensemble.merging.kind import Kind
 from ensemble.merging.outcome import Merged
@@ -35,12 +36,12 @@ class Merger:
         """Of the models that were asked."""
         return [seat.report for seat in self._seats.values() if seat.answered or seat.report.error]
 
-    async def merge(self, answers: Sequence[Answer], members: Sequence[Seat]) -> SliceMerge:
-        """`members` may stand in for the arbiter."""
-        hearing = self._hearing(Docket(answers, self.letters), members)
+    async def merge(self, hearing: Hearing, early: EarlyRuling) -> SliceMerge:
         accounted = partial(account, docket=hearing.docket, splits=self.kind.splits, settled=hearing.settled)
         try:
-            merged = await find_strategy(self.strategy)(hearing) if hearing.docket.claims else Merged([])
+            in_turns = self.strategy == "judge" and isinstance(self.kind, Placing)
+            strategy = early.judge if in_turns else find_strategy(self.strategy)
+            merged = await strategy(hearing) if hearing.docket.claims else Merged([])
             if not isinstance(merged, Merged):
                 raise TypeError(f"it returned {type(merged).__name__}, not Merged")
             return SliceMerge(hearing, accounted(merged))
@@ -52,7 +53,9 @@ class Merger:
         failure += ", so the answers were merged by vote, with no ruling."
         return SliceMerge(hearing, accounted(await vote(hearing)), failure)
 
-    def _hearing(self, docket: Docket, members: Sequence[Seat]) -> Hearing:
+    def hearing(self, answers: Sequence[Answer], members: Sequence[Seat]) -> Hearing:
+        """`members` may stand in for the arbiter."""
+        docket = Docket(answers, self.letters)
         # Seated first, so that a named arbiter keeps its own settings whether or not it is also a member.
         first = [self._merge_seat(seat) for seat in seat_members([self.arbiter] if self.arbiter else [])]
         voters = [self._merge_seat(seat) for seat in members]

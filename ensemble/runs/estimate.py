@@ -48,13 +48,16 @@ def estimate(prepared: Prepared) -> list[Usage]:
         return calls
     with closing(Store(warn=lambda problem: None)) as store:  # the run itself reports a store that cannot be used
         cache = Cache(store, prepared.cache_scope, prepared.setup.request.fresh)
+        rulings = 2 if job.may_rule_early(prepared.settings) else 1
         for question in map(panel.question, range(len(panel.slices))):
             tokens = estimate_tokens(question.system + question.prompt)
             unanswered = [seat.model for seat in panel.seats if not cache.holds(answer_key(seat, question))]
             calls += [estimate_call(model, tokens) for model in unanswered]
             if unanswered and (len(models) > 1 or panel.kind.is_gate):
                 said = min(tokens, _MERGE_CONTEXT_TOKENS) + _CLAIM_TOKENS * len(models)
-                calls += estimate_merge(job.strategy, job.arbiter, models, said)
+                calls += estimate_merge(job.strategy, job.arbiter, models, said) * rulings
+    if calls and len(panel.slices) > 1 and job.strategy == "judge":  # the call that joins the slices' findings
+        calls += estimate_merge(job.strategy, job.arbiter, models, _MERGE_CONTEXT_TOKENS)
     return calls
 
 

@@ -11,12 +11,13 @@ from textwrap import shorten
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import EnsembleError, StoppedError, UsageError
-from ensemble.events import Event, Notice, Progress, Started
+from ensemble.events import Event, Notice, Progress, Ruled, Started
 from ensemble.members.cache import Cache
 from ensemble.members.dispatch import Dispatcher
 from ensemble.models.gateway import Gateway
 from ensemble.repo.diff.masking import masked_diff
 from ensemble.repo.secrets.mask import mask
+from ensemble.reports.early import ruled_lines
 from ensemble.request import Request, RunRecord
 from ensemble.results import Result
 from ensemble.runs.context import RunContext
@@ -119,6 +120,8 @@ def _log_line(event: Event, run_id: str) -> str:
         case Progress() if event.run_id == run_id:
             cause = event.report.error if event.state == "failed" else event.detail
             return f"{event.report.name} ({event.role}): {event.state}{f': {cause}' if cause else ''}"
+        case Ruled() if event.run_id == run_id:
+            return "\n  ".join(ruled_lines(event))
     return ""
 
 

@@ -17,7 +17,7 @@ def test_a_dry_run_shows_the_very_prompts_and_calls_nothing(server):
         0,
         [],
         ["cart.py"],
-        4,
+        5,
     )
     assert preview["estimate"]["cost"] > 0
     script(server, CLEAN)
