@@ -74,6 +74,7 @@ class Settings(Document):
     arbiter: str | None = None
     quorum: int = Field(2, ge=1, le=limits.MEMBERS)
     timeout: float = Field(600, gt=0, allow_inf_nan=False)
+    proof_timeout: float = Field(120, gt=0, allow_inf_nan=False)
     max_turns: int = Field(12, ge=1)
     concurrency: int = Field(16, ge=1)
     budget: Dollars | None = None
@@ -198,7 +199,7 @@ def _withhold(local: dict[str, Any], user: Settings) -> list[str]:
         if name.lower() in {known.lower() for known in shipped_panels()["panels"] | user.panels} - {"default"}:
             del local["panels"][name]
             withheld.append(f"panels.{name}")
-    for name in ("budget", "confirm_above", "max_turns"):
+    for name in ("budget", "confirm_above", "max_turns", "proof_timeout"):
         allowed = getattr(user, name)
         if allowed is not None and local.get(name, 0) > allowed:
             del local[name]

@@ -67,6 +67,8 @@ class Request(Record):
     pr: str | None = None
     """The pull request to review: its number or URL, and once stored always its URL."""
     post: bool = False
+    prove: bool = False
+    """For a review: run code to reproduce its findings. It is no setting, so that no project can turn it on."""
     plan: list[Step] = []
     """For a review: the plan that the change is checked against."""
     earlier: list[str] = []

@@ -182,6 +182,28 @@ class Dispute(Record):
     second: Opinion
 
 
+class Proof(Record):
+    """What came of trying to reproduce a finding with a test."""
+
+    status: Literal["reproduced", "not_reproduced"] = "not_reproduced"
+    reason: str = ""
+    command: str = ""
+    """Runs the test, from the project's root."""
+    test_file: str = ""
+    test: str = ""
+    """The content of `test_file`."""
+    output: str = ""
+    """What the command printed on the change."""
+    passes_on: Literal["base", "fix"] | None = None
+    patch: str = ""
+    """The fix, where the test passes on that."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reproduced(self) -> bool:
+        return self.status == "reproduced"
+
+
 class Finding(HasCode, Claim):
     """Its code is the lines around the quote, and is empty if the quote matched nothing."""
 
@@ -210,6 +232,8 @@ class Finding(HasCode, Claim):
     """The lines that it names besides those in `code`, for the arbiter."""
     also_said: list[Wording] = []
     dispute: Dispute | None = None
+    proof: Proof | None = None
+    """None where no proof was asked for."""
 
     def blocks(self, fail_on: Severity) -> bool:
         serious = SEVERITIES.index(self.severity) <= SEVERITIES.index(fail_on)
@@ -408,6 +432,8 @@ class ReviewResult(BaseResult):
     fail_on: Severity = "high"
     findings: list[Finding] = []
     """By standing, then severity."""
+    provers: list[MemberReport] = []
+    """The models that wrote tests."""
     fixed: list[Finding] = []
     """The earlier review's open findings that this one ruled fixed."""
     continues: str = ""

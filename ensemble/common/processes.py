@@ -15,6 +15,7 @@ import psutil
 # Descendants inherit this variable, which still identifies them after their parent has gone.
 _FAMILY = "ENSEMBLE_CHILD_"
 _DRAIN_SECONDS = 1
+_MEMORY_CHECK_SECONDS = 0.25
 NON_ASCII = bytes(range(128, 256))
 
 
@@ -29,23 +30,34 @@ class Finished:
 
 
 async def run_process(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: bytes, timeout: float | None, max_output: int
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: bytes,
+    timeout: float | None,
+    max_output: int,
+    max_memory: int | None = None,
 ) -> Finished:
     """Run to the end, keeping at most `max_output` bytes of each stream. Raises OSError if it cannot start.
 
-    On exit, timeout or cancellation, the child and all its descendants are ended.
+    On exit, timeout or cancellation, the child and all its descendants are ended. So they are when together they
+    hold more than `max_memory` bytes.
     """
     family = _FAMILY + uuid.uuid4().hex.upper()
     # A session of its own takes the terminal away, so that a password prompt fails instead of waiting.
     transport, child = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Child(max_output), *argv, cwd=cwd, env={**env, family: "1"}, start_new_session=True
     )
+    watcher = asyncio.create_task(_limit_memory(transport.get_pid(), family, max_memory)) if max_memory else None
     try:
         if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
             pipe.write(stdin)
             pipe.close()
         timed_out = not await _within(timeout, child.exited)
     finally:
+        if watcher:
+            watcher.cancel()
         try:
             _end_family(transport.get_pid() if transport.get_returncode() is None else None, family)
             if sys.platform != "win32":  # an orphan that cleared its environment is still in the group
@@ -91,6 +103,21 @@ async def _within(seconds: float | None, event: asyncio.Event) -> bool:
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+async def _limit_memory(pid: int, family: str, limit: int) -> None:
+    while await asyncio.to_thread(_memory_held, pid) <= limit:
+        await asyncio.sleep(_MEMORY_CHECK_SECONDS)
+    _end_family(pid, family)
+
+
+def _memory_held(pid: int) -> int:
+    held = 0
+    with suppress(psutil.Error):
+        for process in [parent := psutil.Process(pid), *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                held += process.memory_info().rss
+    return held
 
 
 def _end_family(pid: int | None, family: str) -> None:
