@@ -2,7 +2,7 @@
 
 import time
 from bisect import insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from rich.console import Console, Group, RenderableType
@@ -129,7 +129,7 @@ class LiveArea:
             self._live = None
 
 
-def _findings(labelled: list[tuple[str, Finding]]) -> Table:
+def _findings(labelled: Sequence[tuple[str, Finding]]) -> Table:
     table = _grid(Column(width=8))
     for label, found in labelled[:FINDINGS_SHOWN]:
         where = one_line(words.joined([words.place(found), label]))
