@@ -35,6 +35,8 @@ class Assignment(ABC, Generic[S]):
     slices: list[Slice]
     skipped: Sequence[Skipped] = ()
     """The files that the members are not shown."""
+    emphases: Sequence[str] = ()
+    """For each seat, the words of its own that end every prompt."""
 
     @abstractmethod
     def ground(self, member: str, index: int, parsed: ParsedAnswer[S]) -> Answer:
@@ -77,9 +79,11 @@ class Members:
     def slices(self) -> list[Slice]:
         return self.assignment.slices
 
-    def question(self, index: int) -> Question[Any]:
-        asked = self.slices[index]
-        return Question(self.system, asked.prompt, self.assignment.schema, asked.identity, self.history)
+    def question(self, index: int, position: int = 0) -> Question[Any]:
+        """The slice `index`, as the seat at `position` gets it."""
+        asked, emphases = self.slices[index], self.assignment.emphases
+        prompt = f"{asked.prompt}\n\n{emphases[position]}" if emphases else asked.prompt
+        return Question(self.system, prompt, self.assignment.schema, asked.identity, self.history)
 
     async def answer(self, index: int, dispatcher: Dispatcher, on_slow: OnSlow) -> SliceAnswers:
         """Ask every member at once. An incomplete answer is kept, but does not count toward the quorum."""
@@ -92,7 +96,8 @@ class Members:
             return SliceAnswers(answers, report, counted)
 
         async def ask(seat: Seat) -> None:
-            parsed = await dispatcher.ask(seat, self.question(index), self.tools, partial(watch.called, seat.name))
+            question = self.question(index, self.seats.index(seat))
+            parsed = await dispatcher.ask(seat, question, self.tools, partial(watch.called, seat.name))
             if parsed and not parsed.void:
                 answers.append(self.assignment.ground(seat.name, index, parsed))
                 dispatcher.emit(Answered(dispatcher.run_id, answers[-1]))

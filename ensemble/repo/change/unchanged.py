@@ -9,7 +9,10 @@ from ensemble.common.project import Project
 from ensemble.repo.diff.filechange import FileChange
 from ensemble.results import ChangedFile
 
-STEERING = re.compile(r"\.ensemble(/.*)?|(\.claude/)?(AGENTS|CLAUDE)\.md", re.IGNORECASE)
+STEERING = re.compile(
+    r"(?i:\.ensemble(/.*)?|(.*/)?(AGENTS|CLAUDE)\.md)|(.*/)?(REVIEW\.md|BUGBOT\.md|\.cursor/rules/.*)|\.cursorrules"
+    r"|\.github/(copilot-instructions\.md|instructions/.*)|\.(augment|claude)/rules/.*|\.augment[-/]guidelines(\.md)?"
+)
 
 
 class Unchanged:

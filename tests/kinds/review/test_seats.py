@@ -29,3 +29,15 @@ def test_a_finding_on_a_changed_line_is_its_own_cause(repo, server):
     repo.write({"cart.py": AFTER})
     script(server, {"findings": [finding(caused_by="cart.py:2")]})
     assert run_json("review", *SEATS)[1]["findings"][0]["caused_by"] is None
+
+
+@pytest.mark.parametrize("seats", [1, 2, 3, 4])
+def test_the_seats_share_one_prompt_and_between_them_every_emphasis(repo, server, seats):
+    repo.commit({"cart.py": BEFORE})
+    repo.write({"cart.py": AFTER})
+    script(server, {"findings": []})
+    run_json("review", *(SEATS * 2)[: 2 * seats])
+    shared, own = zip(*(request.text.split("go deepest on this:\n") for request in server.requests), strict=True)
+    assert len(set(shared)) == 1 and "sum(prices[1:])" in shared[0]
+    emphases = [line for text in own for line in text.splitlines()]
+    assert (len(set(own)), len(set(emphases)), len(emphases)) == (min(seats, 3), 3, max(seats, 3))
