@@ -8,7 +8,7 @@ from benchmarks import product, trials
 from benchmarks.product import ENSEMBLE
 from benchmarks.rig.peers import COUNCIL, JURY, PEERS, STAR, Peer
 from benchmarks.rig.sandbox import Sandbox
-from benchmarks.rig.simulator import FAST, FRONTIER, INSTANT, floor
+from benchmarks.rig.simulator import FAST, FRONTIER, INSTANT, ONE_SLOW, floor
 from benchmarks.table import MISSED, Row, chosen_names, print_table
 from benchmarks.trials import Figures
 
@@ -50,11 +50,21 @@ def _near_floor(ours: Figures, target: float, *peers: Peer) -> Cells:
 
 
 def _warm(through: Callable[[Sandbox], tuple[float, str]]) -> Cells:
-    return _near_floor(_median(lambda: trials.warm(through)), 1.35, JURY)
+    ours = _median(lambda: trials.warm(through))
+    target, measured, theirs, verdict = _near_floor(ours, 1.28, JURY)
+    speed = _review_by(JURY).seconds / ours.seconds
+    met = verdict != MISSED and speed >= 2
+    return f"{target}, twice ai-jury's speed", f"{measured}; {speed:.2f}× the speed", theirs, _verdict(met)
 
 
 def _cold() -> Cells:
-    return _near_floor(_median(lambda: trials.cold(product.review, FRONTIER)), 1.42, *PEERS)
+    return _near_floor(_median(lambda: trials.cold(product.review, FRONTIER)), 1.36, *PEERS)
+
+
+def _first_ruling() -> Cells:
+    seconds = _median(trials.first_ruling).seconds
+    ratio = seconds / floor(FRONTIER, ONE_SLOW)
+    return "≤ 0.6× floor", f"{ratio:.3f}× ({seconds:.2f} s)", "", _verdict(ratio <= 0.6)
 
 
 def _plan() -> Cells:
@@ -72,7 +82,7 @@ def _vote() -> Cells:
 
 
 def _tokens() -> Cells:
-    ours = trials.cold(product.review, INSTANT).tokens
+    ours = trials.cold(product.review, FAST).tokens  # at this pace the slowest member is placed in a call of its own
     theirs = {peer: trials.by_peer(peer, INSTANT).tokens for peer in PEERS}
     listed = ", ".join(f"{peer.name} {tokens:,}" for peer, tokens in theirs.items())
     return "≤ half of ai-jury's", f"{ours:,}", listed, _verdict(2 * ours <= theirs[JURY])
@@ -113,6 +123,7 @@ ROWS: dict[str, Row] = {
     "api": ("Judged review, frontier pace, warm API", partial(_warm, trials.through_api)),
     "mcp": ("The same, warm MCP server", partial(_warm, trials.through_mcp)),
     "cold": ("The same, cold command", _cold),
+    "first": ("First ruled finding, cold, slowest member three times slower than the next", _first_ruling),
     "vote": ("`vote`, cold, fast pace", _vote),
     "plan": ("Plan by `synthesis`, cold, frontier pace", _plan),
     "tokens": ("Tokens of a judged review", _tokens),

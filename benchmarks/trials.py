@@ -18,9 +18,10 @@ from benchmarks.rig.instances import instance_reply
 from benchmarks.rig.messages import Responder
 from benchmarks.rig.peers import Peer
 from benchmarks.rig.sandbox import Sandbox, Timing, require, sandbox
-from benchmarks.rig.simulator import FRONTIER, INSTANT, MODELS, Call, simulate
+from benchmarks.rig.simulator import FRONTIER, INSTANT, MODELS, ONE_SLOW, Call, Speeds, simulate
 
 _JUDGED_CALLS = len(MODELS) + 1
+"""Where all members answer at once. A slower member adds one."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,18 @@ def warm(second_review: Callable[[Sandbox], tuple[float, str]]) -> Figures:
     with _stage(FRONTIER, warm_up_calls=_JUDGED_CALLS) as (box, calls):
         seconds, report = second_review(box)
         product.check_review(report)
-        require(len(calls) == 2 * _JUDGED_CALLS, f"two judged reviews made {len(calls)} calls")
+        require(len(calls) - 2 * _JUDGED_CALLS in (0, 1), f"two judged reviews made {len(calls)} calls")
         return Figures(seconds)
+
+
+def first_ruling() -> Figures:
+    """From the start of a new process to the first finding that is shown as ruled."""
+    with _stage(FRONTIER, speeds=ONE_SLOW) as (box, _):
+        start = time.monotonic()
+        printed = box.run(sys.executable, "-P", Path(__file__).with_name("first_ruling.py"), *product.MEMBERS).stdout
+        shown_at, report = printed.split(" ", 1)
+        product.check_review(report)
+        return Figures(float(shown_at) - start)
 
 
 def through_api(box: Sandbox) -> tuple[float, str]:
@@ -99,11 +110,11 @@ def by_peer(peer: Peer, pace: float, *flags: str, scale: int = 1) -> Figures:
 
 @contextmanager
 def _stage(
-    pace: float, scale: int = 1, responder: Responder = instance_reply, warm_up_calls: int = 0
+    pace: float, scale: int = 1, responder: Responder = instance_reply, warm_up_calls: int = 0, speeds: Speeds = MODELS
 ) -> Iterator[tuple[Sandbox, list[Call]]]:
     with (
         TemporaryDirectory() as folder,
-        simulate(pace, responder, warm_up_calls) as (url, calls),
+        simulate(pace, responder, warm_up_calls, speeds) as (url, calls),
         sandbox(url, fixture.build(Path(folder), scale)) as box,
     ):
         yield box, calls
