@@ -52,6 +52,8 @@ class RunRecord(Record):
     """The reasoning effort that the agent gave them."""
     dismissed: list[dict[str, Any]] = []
     """The team's dismissals as a review read them, since its base may be gone later."""
+    series: str = ""
+    """The same for the reviews that continue each other."""
 
 
 class Request(Record):

@@ -103,6 +103,11 @@ class Claim(Record):
     """The member's item did not fit the schema; `detail` holds its raw text."""
 
     @property
+    def needs_ruling(self) -> bool:
+        """A file made elsewhere may have set some of its own claims aside already."""
+        return is_kept(self) and not self.malformed
+
+    @property
     def members(self) -> list[str]:
         return list(dict.fromkeys(source.member for source in self.sources))
 
@@ -211,6 +216,8 @@ class Finding(HasCode, Claim):
     """Counts from 1 and stays the same in later reviews. 0 in a member's own answer."""
     since: str = ""
     """The run that first reported it."""
+    repeats: int = 0
+    """In a member's own answer: the number of the earlier review's confirmed finding that it plainly repeats."""
     file: str | None = None
     line: int | None = None
     end_line: int | None = None
@@ -234,6 +241,10 @@ class Finding(HasCode, Claim):
     dispute: Dispute | None = None
     proof: Proof | None = None
     """None where no proof was asked for."""
+
+    @property
+    def needs_ruling(self) -> bool:
+        return super().needs_ruling and not self.repeats
 
     def blocks(self, fail_on: Severity) -> bool:
         serious = SEVERITIES.index(self.severity) <= SEVERITIES.index(fail_on)
@@ -344,18 +355,32 @@ class Tracked(Record):
 
     finding: Finding
     """Without its code."""
+    wordings: list[str] = []
+    """A hash of each member's words for it."""
+    above: str = ""
+    """The line before its quote."""
     file_hash: str = ""
     """Of its file when it was last ruled on."""
     due: bool = False
     """Code has changed since it was last ruled on, so it is rechecked even if nothing changes again."""
     cleared_by: list[str] = []
     """It blocked, and only these models cleared it. Another has to agree before the gate opens."""
+    rated: Severity | None = None
+    """Its severity before they did."""
+    fixed: bool = False
     declined: bool = False
     """It is dismissed by the dismissals file, and so only while that lists it."""
     reply: str = ""
     """It was dismissed by a reply on the pull request: by whom, and why."""
     aside: bool = False
     """It is about work that the last review did not cover."""
+
+    @property
+    def is_open(self) -> bool:
+        return is_kept(self.finding) and not self.fixed
+
+    def blocks(self, fail_on: Severity) -> bool:
+        return self.finding.blocks(fail_on) and not self.fixed
 
 
 class Memory(Record):
@@ -367,7 +392,7 @@ class Memory(Record):
     files: dict[str, str] = {}
     """For each file of the change, the hashes of its blocks of lines, joined by spaces."""
     unread: list[str] = []
-    """Those of `files` that the whole panel did not read."""
+    """Those of the hashes that the whole panel did not read."""
     read_whole: bool = False
     """The members got the whole change, not only what was new."""
     panel: list[str] = []

@@ -30,7 +30,12 @@ class Prompts:
                 raise _OverriddenError
             return _load(own, name)
 
-        self._shipped, self._worker = Sandbox(load_shipped), Worker(partial(_load, [*overrides, *own]))
+        self._load = partial(_load, [*overrides, *own])
+        self._shipped, self._worker = Sandbox(load_shipped), Worker(self._load)
+
+    def source(self, name: str) -> str:
+        """The text of `<name>.j2`, or of its override."""
+        return self._load(f"{name}.j2") or ""
 
     def render(self, name: str, /, **values: object) -> str:
         """Fill `<name>.j2`. Untrusted text goes in through the `fenced` filter: {{ diff | fenced("diff") }}."""

@@ -62,6 +62,8 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
     done = await together(map(run_slice, range(len(panel.slices))))
     answers = panel.whole_answers([answered for answered, _ in done])
     merges = await kind.check_rulings([merge for _, merge in done], answers)
+    soundest_first = sorted(panel.seats, key=lambda seat: seat.report.status != "ok")
+    kind = await kind.follow_up(merges, answers, merger.hearing([], soundest_first))
 
     mergers = [*merger.reports, *job.readers]
     failures = [Problem(merge.failure) for merge in merges if merge.failure]

@@ -32,12 +32,8 @@ class Docket:
             for letter, answer in self.answers.items()
             for number, claim in enumerate(answer.claims, 1)
         }
-        self.claims = {
-            claim_id: claim
-            for claim_id, claim in self.all_claims.items()
-            if not claim.malformed and claim.standing not in ("minor", "dismissed")
-        }
-        """Those to rule on, by id. A file made elsewhere may have set some of its own aside already."""
+        self.claims = {claim_id: claim for claim_id, claim in self.all_claims.items() if claim.needs_ruling}
+        """Those to rule on, by id."""
 
     def only(self, ids: Iterable[str]) -> "Docket":
         """For a ruling on some of the claims, which keep their ids."""

@@ -85,8 +85,9 @@ class Hearing:
         render = self.dispatcher.prompts.render
         # Answers that were made elsewhere have not been masked yet.
         material = mask(render("merge/material", **shown))
-        # Commit messages stay out of the cache key, so that rewording a commit costs nothing.
-        identity = mask(render("merge/material", **shown | {"messages": []})) if shown.get("messages") else None
+        # These stay out of the cache key, so that rewording a commit or dismissing a finding costs nothing.
+        unkeyed: dict[str, object] = {name: [] for name in ("messages", "dismissed") if shown.get(name)}
+        identity = mask(render("merge/material", **shown | unkeyed)) if unkeyed else None
         system, ids = render(template, **shown), tuple(self.docket.claims)
         return Question(system, material, schema, identity, check=check, ids=ids)
 

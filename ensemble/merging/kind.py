@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from ensemble.members.dispatch import ToolFactory
 from ensemble.merging.docket import Docket
@@ -11,7 +11,7 @@ from ensemble.merging.rulings import Ruling
 from ensemble.results import Answer, BaseResult, Claim, KindName, Problem, Standing
 
 if TYPE_CHECKING:
-    from ensemble.merging.hearing import SliceMerge
+    from ensemble.merging.hearing import Hearing, SliceMerge
 
 R = TypeVar("R", bound=BaseResult)
 NOTHING_KEPT = Problem("The merge kept nothing of the answers. Merge again with another strategy.", fatal=True)
@@ -51,6 +51,10 @@ class Kind(ABC, Generic[R]):
     async def check_rulings(self, merges: Sequence["SliceMerge"], answers: Sequence[Answer]) -> Sequence["SliceMerge"]:
         """A last look at all slices' rulings together, which may ask a model again."""
         return merges
+
+    async def follow_up(self, merges: Sequence["SliceMerge"], answers: Sequence[Answer], hearing: "Hearing") -> Self:
+        """The kind, once it has ruled on what an earlier run left open. The hearing's docket is empty."""
+        return self
 
     @abstractmethod
     def assemble(self, common: BaseResult, merges: Sequence["SliceMerge"]) -> R:

@@ -25,7 +25,7 @@ from ensemble.models.panels import Choice, choose_named, choose_panel
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.words import count
 from ensemble.request import Request, RunRecord
-from ensemble.results import Answer, MemberReport, Problem, Result, SliceReport, Usage
+from ensemble.results import Answer, MemberReport, Problem, Result, ReviewResult, SliceReport, Usage
 from ensemble.runs.prepare import Prepared, choose_arbiter, setting_up, trust_notices
 from ensemble.runs.recording import stored_request
 from ensemble.store.store import Store
@@ -64,7 +64,7 @@ def prepare_stored(run: str, request: Request) -> Prepared:
         earlier, (first, record) = store.load(found), stored_request(store, found)
     if len(earlier.all_runs) > 1:
         raise UsageError(f"Run {found.id} is made of several. `ensemble runs status {found.id}` lists them: name one.")
-    if not earlier.answers:
+    if not earlier.answers and not (isinstance(earlier, ReviewResult) and earlier.continues and not earlier.parts):
         raise UsageError(f"No member of run {found.id} answered. `ensemble runs resume {found.id}` asks them again.")
     kept = {name: first.flags[name] for name in ("arbiter", "timeout", "fail_on") if name in first.flags}
     return prepare_again(earlier, record, request.model_copy(update={"cwd": first.cwd, "flags": kept | request.flags}))

@@ -117,6 +117,15 @@ class Store:
             raise UsageError(f"{problem} '{name}'. `ensemble runs list` shows the ids.")
         return found[0]
 
+    def last_of_series(self, series: str) -> str:
+        """The result of the latest review in a series that left a memory, as JSON. Empty if there is none."""
+        rows = self._execute(
+            "SELECT result FROM runs WHERE instr(request, ?) AND instr(result, '\"memory\":{')"
+            " ORDER BY ended DESC NULLS FIRST LIMIT 1",
+            f'"series": "{series}"',
+        )
+        return str(rows[0][0]) if rows else ""
+
     def request(self, run: Run) -> str:
         return self._text(run, "request")
 

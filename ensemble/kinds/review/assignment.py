@@ -9,7 +9,8 @@ from ensemble.engine.panel import Assignment, Slice
 from ensemble.errors import UsageError
 from ensemble.kinds import Briefing
 from ensemble.kinds.review.grounding import QuoteLocator
-from ensemble.kinds.review.kind import ReviewKind
+from ensemble.kinds.review.later.joining import mark_repeats
+from ensemble.kinds.review.later.kind import LaterReview
 from ensemble.kinds.review.listing import headline, listing
 from ensemble.kinds.review.schemas import ReportedFinding, Review, ReviewAgainstPlan
 from ensemble.kinds.review.slices import slice_change
@@ -35,15 +36,16 @@ from ensemble.results import (
 CAREFUL_TOKENS = 24_000
 """The largest slice, however wide the windows are: reviewers skim what is longer."""
 _ARBITER_TOKENS = 8_000
+_OPEN_FINDINGS = 20
 _SMALLEST_SLICE = 300
 _SCHEMA_AND_TOOLS_TOKENS = 700
 
 
 class ReviewAssignment(Assignment[Review]):
-    kind: ReviewKind
+    kind: LaterReview
 
     def __init__(
-        self, change: Change, request: Request, briefing: Briefing, kind: ReviewKind, may_read: Callable[[str], bool]
+        self, change: Change, request: Request, briefing: Briefing, kind: LaterReview, may_read: Callable[[str], bool]
     ) -> None:
         self.schema = ReviewAgainstPlan if request.plan else Review
         self._change, self._request, self._prompts, self._may_read = change, request, briefing.prompts, may_read
@@ -53,11 +55,14 @@ class ReviewAssignment(Assignment[Review]):
             for rule in briefing.settings.review.rules
         ]
         self._files, self.skipped = triage(change, briefing.settings.review.ignore)
+        self._later = kind.earlier.to_read is not None
+        to_read = self._files if kind.earlier.to_read is None else kind.earlier.to_read
+        self._open = sorted(kind.earlier.open, key=lambda finding: finding.number) if self._later else []
 
         narrowest = min(briefing.choice.models, key=lambda m: m.context_window - m.max_output_tokens, default=None)
         self._context_tokens = min(narrowest.context_window // 8, 8_000) if narrowest else 0
         self._messages = fitting(change.messages, self._context_tokens // 4)
-        self._sliced = slice_change(self._files, self._slice_tokens(narrowest, briefing.system)) if narrowest else []
+        self._sliced = slice_change(to_read, self._slice_tokens(narrowest, briefing.system)) if narrowest else []
         self._headlines = [headline(file) for file in change.files]
         self.slices = [self._slice(files) for files in self._sliced]
         self.kind = replace(kind, change=self._summary(), skipped=self.skipped, plan=self._plan)
@@ -76,6 +81,7 @@ class ReviewAssignment(Assignment[Review]):
             finding.sources, finding.part = [Source(member=member, index=position)], index
             if parsed.harmless:
                 finding.severity = "low"
+        mark_repeats(findings, self._open)
         answer = Answer(member=member, findings=findings, raw=parsed.raw)
         if isinstance(parsed.value, ReviewAgainstPlan):
             answer.plan_check = PlanCheck.model_validate(parsed.value.model_dump(include={"steps", "unplanned"}))
@@ -117,6 +123,8 @@ class ReviewAssignment(Assignment[Review]):
             messages=messages,
             changed=changed,
             unlisted=unlisted,
+            later=self._later,
+            open=self._open[:_OPEN_FINDINGS],
         )
 
     def _summary(self) -> ChangeSummary:
@@ -125,7 +133,7 @@ class ReviewAssignment(Assignment[Review]):
             ChangedFile(path=f.path, old_path=f.old_path, added=f.added, removed=f.removed, patch=shown.get(f.path, ""))
             for f in change.files
         ]
-        code = listing(self._files) if len(self._sliced) == 1 else ""
+        code = listing(self._files) if len(self._sliced) == 1 or self._later else ""
         small = code if estimate_tokens(code) <= _ARBITER_TOKENS else ""
         return ChangeSummary(
             description=change.description,

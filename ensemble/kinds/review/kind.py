@@ -73,6 +73,8 @@ class ReviewKind(Kind[ReviewResult]):
         return {
             "findings": by_place,
             "ruled": {},
+            "dismissed": [],
+            "since": "",
             "change": change,
             "excerpts": _without_overlap([each for each in cited if each.code not in change]),
             "messages": messages,
@@ -121,7 +123,7 @@ class ReviewKind(Kind[ReviewResult]):
         for finding in findings:
             if finding.malformed and (finding.severity, self.fail_on) == ("high", "critical"):
                 finding.severity = "critical"  # nobody knows how bad it is, so it must not slip through the gate
-        return apply_dismissals(self.dismissals, sorted(findings, key=_importance), answers, self.change)
+        return apply_dismissals(self.dismissals, sorted(findings, key=importance), answers, self.change)
 
     def _unread(self, common: BaseResult) -> list[Skipped]:
         """The skipped files, and those that too few members read."""
@@ -142,7 +144,7 @@ def _findings(claims: Iterable[Claim]) -> list[Finding]:
     return [claim for claim in claims if isinstance(claim, Finding)]
 
 
-def _importance(finding: Finding) -> tuple[int, int, int, str, int, str]:
+def importance(finding: Finding) -> tuple[int, int, int, str, int, str]:
     rank = STANDINGS.index(finding.standing), SEVERITIES.index(finding.severity), -len(finding.members)
     return *rank, finding.file or "", finding.line or 0, finding.title
 

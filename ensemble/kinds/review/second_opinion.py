@@ -21,7 +21,7 @@ async def second_opinion(merge: SliceMerge, fail_on: Severity) -> SliceMerge:
     hearing, merged = merge.hearing, merge.merged
     findings = {claim_id: claim for claim_id, claim in hearing.docket.claims.items() if isinstance(claim, Finding)}
     cleared = [group for group in merged.groups if not _blocks(group, findings, fail_on)]
-    shared = _rated_blocking_by_two(findings, merged.groups, fail_on)
+    shared = rated_blocking_by_two(findings, merged.groups, fail_on)
     overruled = [claim_id for group in cleared for claim_id in group.ids if claim_id in shared]
     if not overruled:
         return merge
@@ -44,7 +44,7 @@ def _blocks(group: Group, findings: dict[str, Finding], fail_on: Severity) -> bo
     return Finding(title="", standing=group.standing, severity=severity).blocks(fail_on)
 
 
-def _rated_blocking_by_two(findings: dict[str, Finding], groups: list[Group], fail_on: Severity) -> set[str]:
+def rated_blocking_by_two(findings: dict[str, Finding], groups: list[Group], fail_on: Severity) -> set[str]:
     """The arbiter's groups alone will not do: it may have split two members' claims of one defect."""
     blocking = {claim_id: finding for claim_id, finding in findings.items() if finding.blocks(fail_on)}
     ids, claims = list(blocking), list(blocking.values())
@@ -60,7 +60,7 @@ def _rated_blocking_by_two(findings: dict[str, Finding], groups: list[Group], fa
 
 async def _objections(hearing: Hearing, overruled: dict[str, Finding], fail_on: Severity) -> dict[str, Opinion]:
     """For each claim that the second member does not clear, what it said or why it said nothing."""
-    seat = _second_seat(hearing, {member for finding in overruled.values() for member in finding.members})
+    seat = second_seat(hearing, {member for finding in overruled.values() for member in finding.members})
     if seat is None:
         return dict.fromkeys(overruled, Opinion(reason=_NOBODY))
     again = replace(hearing, docket=hearing.docket.only(overruled), arbiters=[seat], ruled_by=[])
@@ -81,7 +81,7 @@ async def _objections(hearing: Hearing, overruled: dict[str, Finding], fail_on: 
     return objections
 
 
-def _second_seat(hearing: Hearing, raised_by: set[str]) -> Seat | None:
+def second_seat(hearing: Hearing, raised_by: set[str]) -> Seat | None:
     """Not the arbiter; of another model if there is one; and for choice a member that saw the defect."""
     models = {_model_name(seat) for seat in hearing.ruled_by}
     others = [seat for seat in hearing.voters if all(seat is not arbiter for arbiter in hearing.ruled_by)]

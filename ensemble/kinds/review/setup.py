@@ -24,7 +24,10 @@ from ensemble.kinds.review.assignment import ReviewAssignment
 from ensemble.kinds.review.dismissals import own_dismissals, team_dismissals
 from ensemble.kinds.review.dismissed_claims import Dismissal
 from ensemble.kinds.review.grounding import QuoteLocator
-from ensemble.kinds.review.kind import ReviewKind
+from ensemble.kinds.review.later.code import CodeNow
+from ensemble.kinds.review.later.kind import LaterReview
+from ensemble.kinds.review.later.series import Series
+from ensemble.kinds.review.later.start import Posted, after_last_review, merging_again
 from ensemble.repo.change.change import Change, load_change
 from ensemble.repo.change.skipping import triage
 from ensemble.repo.change.unchanged import Unchanged
@@ -88,9 +91,16 @@ class Setup(KindSetup):
         self.notes = [*read, *self._change.notes, *self._loosening_notes(briefing)]
         kind = self._kind(briefing.settings, briefing.agent, self.snapshot, team_dismissals(self.project))
         may_read = readable(self.snapshot, briefing.agent.grant, briefing.prompts, self.folder)
+        files, _ = triage(self._change, briefing.settings.review.ignore)
+        if files and (series := Series.of(self.request, self._change, self.folder)):
+            posted = Posted(getattr(self._pull, "memory", None), getattr(self._pull, "dismissed", {}))
+            code = CodeNow(self._change, files, may_read)
+            kind = after_last_review(kind, series, code, self.request, briefing, posted)
+            self.record.series = series.key
+            self.notes += kind.earlier.notes
         return ReviewAssignment(self._change, self.request, briefing, kind, may_read)
 
-    def merging(self, settings: Settings, earlier: Result | None) -> ReviewKind:
+    def merging(self, settings: Settings, earlier: Result | None) -> LaterReview:
         review = earlier if isinstance(earlier, ReviewResult) else None
         change, agent = review and review.change, None
         if settings.strategy != "vote":
@@ -110,7 +120,8 @@ class Setup(KindSetup):
             return kind
         fail_on = settings.fail_on if "fail_on" in self.request.flags else review.fail_on
         plan = review.plan_check.steps if review.plan_check else []
-        return replace(kind, fail_on=fail_on, change=review.change, skipped=review.skipped, plan=plan)
+        kind = replace(kind, fail_on=fail_on, change=review.change, skipped=review.skipped, plan=plan)
+        return merging_again(kind, review)
 
     def ground_imported(self, answer: Answer) -> None:
         for finding in answer.findings if not isinstance(self.snapshot, FolderSnapshot) else ():
@@ -130,7 +141,7 @@ class Setup(KindSetup):
 
     def _kind(
         self, settings: Settings, agent: Agent | None, snapshot: Snapshot | None, team: list[Dismissal]
-    ) -> ReviewKind:
+    ) -> LaterReview:
         self.record = RunRecord(dismissed=[entry.model_dump() for entry in team])
         # With no permissions, only the tools that read are left, whatever the members were allowed.
         tools = (
@@ -138,7 +149,7 @@ class Setup(KindSetup):
             if agent and snapshot
             else None
         )
-        return ReviewKind(
+        return LaterReview(
             fail_on=settings.fail_on,
             dismissals=list({entry.digest: entry for entry in [*team, *own_dismissals(self.request.cwd)]}.values()),
             conventions=[] if agent and not agent.rules else project_rules(self.project),

@@ -1,0 +1,91 @@
+"""Findings on their way into and out of a review's memory."""
+
+from collections.abc import Mapping, Sequence
+
+from ensemble.kinds.review.dismissed_claims import Dismissal, DismissedClaim, apply_dismissals
+from ensemble.kinds.review.later.joining import wording
+from ensemble.matching.grouping import same_place
+from ensemble.results import Answer, ChangeSummary, Finding, Place, Source, Tracked, is_kept
+
+_MOST_CLOSED = 50
+_MOST_WORDINGS = 5
+_TEXT_CHARS = 1_000
+
+
+def declined_sources(
+    dismissals: Sequence[Dismissal], claims: Sequence[Finding], change: ChangeSummary | None
+) -> dict[Source, str]:
+    """The claims that the dismissals file covers, each with the ruling to show."""
+    bare = [claim.model_copy(update={"standing": "unconfirmed"}) for claim in claims]
+    ruled = apply_dismissals(dismissals, bare, [Answer(member="", findings=bare)], change)
+    return {source: each.reason for each in ruled if not is_kept(each) for source in each.sources}
+
+
+def with_dismissals(
+    tracked: Sequence[Tracked], dismissals: Sequence[Dismissal], replies: Mapping[int, str]
+) -> list[Tracked]:
+    """Copies of the earlier findings, under the dismissals as they are now."""
+    copies = [each.model_copy(deep=True) for each in tracked]
+    keys = [Source(member="", index=index) for index in range(len(copies))]
+    claims = [each.finding.model_copy(update={"sources": [key]}) for each, key in zip(copies, keys, strict=True)]
+    covered, spun_off = declined_sources(dismissals, claims, None), []
+    for each, key in zip(copies, keys, strict=True):
+        finding, each.reply = each.finding, replies.get(each.finding.number, each.reply)
+        if each.fixed:
+            continue
+        if key in covered and each.is_open and not each.reply:
+            spun_off += _far_claims(each)
+        if reason := each.reply or covered.get(key):
+            finding.standing, finding.reason, finding.dispute, each.cleared_by = "dismissed", reason, None, []
+        elif each.declined:
+            finding.standing, finding.reason = "unconfirmed", "The dismissals file no longer covers it."
+        each.declined = key in covered
+    return [*copies, *spun_off]
+
+
+def _far_claims(tracked: Tracked) -> list[Tracked]:
+    """Takes out the claims that a merge brought here from other places, which a dismissal does not cover."""
+    finding = tracked.finding
+    far = [
+        each
+        for each in finding.also_said
+        if each.file and not same_place(Place(file=each.file or "", line=each.line), finding)
+    ]
+    finding.also_said = [each for each in finding.also_said if each not in far]
+    return [
+        Tracked(
+            finding=Finding(
+                **each.model_dump(exclude={"member", "alike"}),
+                **finding.model_dump(include={"standing", "reason", "since"}),
+                sources=[Source(member=each.member, index=-1)],
+            ),
+            wordings=[wording(each)],
+            due=tracked.due,
+        )
+        for each in far
+    ]
+
+
+def kept(tracked: Sequence[Tracked]) -> list[Tracked]:
+    """What the next review needs: all that can block or that a person dismissed, and the latest of the rest."""
+    needed = [each for each in tracked if each.is_open or each.cleared_by or each.reply or each.declined]
+    rest = [
+        each for each in tracked if not (each.is_open or each.cleared_by or each.reply or each.declined or each.fixed)
+    ]
+    return [*needed, *sorted(rest, key=lambda each: each.finding.number)[-_MOST_CLOSED:]]
+
+
+def compact(tracked: Tracked, file_hash: str) -> Tracked:
+    finding = tracked.finding
+    short = {
+        "code_lines": [],
+        "cited": [],
+        "part": 0,
+        "detail": finding.detail[:_TEXT_CHARS],
+        "also_said": finding.also_said[:_MOST_WORDINGS],
+        "sources": [Source(member=member, index=-1) for member in finding.members],
+    }
+    above = DismissedClaim.at(finding).above if finding.code else tracked.above
+    return tracked.model_copy(
+        update={"finding": finding.model_copy(update=short), "above": above, "file_hash": file_hash, "aside": False}
+    )
