@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from ensemble import limits
 from ensemble.agents.agent import DEFAULT_OUTPUT, Agent
+from ensemble.agents.conventions import Conventions, bounded
 from ensemble.agents.dialects import AgentFolder, sources
 from ensemble.agents.frontmatter import body_of
 from ensemble.agents.names import name_key
@@ -16,10 +17,6 @@ from ensemble.common.templates import Prompts
 from ensemble.matching.words import content_stems
 from ensemble.repo.secrets.mask import mask
 
-_RULE_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-# An import of another rule file, or the target of a symlink as git stores it.
-_POINTER = re.compile(r"^[ \t]*(?:@|\A(?=\S+\Z))(?:\.{1,2}/)?(?:AGENTS|CLAUDE)\.md[ \t]*$", re.MULTILINE)
-
 
 def system_prompt(agent: Agent, project: Project, prompts: Prompts, *, task: str = "") -> str:
     """Builds the prompt. `task` is used only to choose sections of the manual, for an agent that gets the manual."""
@@ -28,31 +25,10 @@ def system_prompt(agent: Agent, project: Project, prompts: Prompts, *, task: str
         "system",
         host=agent.output == DEFAULT_OUTPUT and not (agent.replaces_host and agent.prompt),
         body=mask(agent.prompt),
-        skills=_bounded(skills, limits.SKILLS_CHARS),
-        rules=project_rules(project) if agent.rules else [],
+        skills=bounded(skills, limits.SKILLS_CHARS),
+        rules=Conventions(project).general() if agent.rules else [],
         manual=_manual_for(task) if agent.manual else [],
     )
-
-
-def project_rules(project: Project) -> list[tuple[str, str]]:
-    """The name and the text of each rule file, such as AGENTS.md."""
-    rules: dict[str, str] = {}
-    for name in _RULE_FILES:
-        text = _POINTER.sub("", decode(project.files.read(name) or b"")).strip()
-        if text and not any(text in earlier for earlier in rules.values()):
-            rules = {other: earlier for other, earlier in rules.items() if earlier not in text} | {name: text}
-    return _bounded(rules, limits.RULES_CHARS)
-
-
-def _bounded(texts: dict[str, str], room: int) -> list[tuple[str, str]]:
-    """Masks the texts and cuts them to `room` in total. Short ones stay whole, and long ones share what is left."""
-    fitted = {}
-    for place, name in enumerate(sorted(texts, key=lambda name: len(texts[name]))):
-        share = room // (len(texts) - place)
-        text = mask(texts[name])  # before the cut, which could leave half a key unrecognised
-        fitted[name] = text if len(text) <= share else f"{text[:share]}\n[…]"
-        room -= min(len(text), share)
-    return [(name, fitted[name]) for name in texts]
 
 
 def read_skills(agent: Agent, project: Project) -> dict[str, str | None]:

@@ -8,6 +8,7 @@ from ensemble.config import PathRule
 from ensemble.engine.panel import Assignment, Slice
 from ensemble.errors import UsageError
 from ensemble.kinds import Briefing
+from ensemble.kinds.review.emphasis import emphases
 from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.kinds.review.later.joining import mark_repeats
 from ensemble.kinds.review.later.kind import LaterReview
@@ -38,7 +39,7 @@ CAREFUL_TOKENS = 24_000
 _ARBITER_TOKENS = 8_000
 _OPEN_FINDINGS = 20
 _SMALLEST_SLICE = 300
-_SCHEMA_AND_TOOLS_TOKENS = 700
+_SCHEMA_AND_TOOLS_TOKENS = 850
 
 
 class ReviewAssignment(Assignment[Review]):
@@ -58,6 +59,10 @@ class ReviewAssignment(Assignment[Review]):
         self._later = kind.earlier.to_read is not None
         to_read = self._files if kind.earlier.to_read is None else kind.earlier.to_read
         self._open = sorted(kind.earlier.open, key=lambda finding: finding.number) if self._later else []
+
+        self._conventions = kind.conventions
+        if briefing.agent.core:  # an agent of the user's own says itself what to look for
+            self.emphases = emphases(self._prompts, len(briefing.choice.models))
 
         narrowest = min(briefing.choice.models, key=lambda m: m.context_window - m.max_output_tokens, default=None)
         self._context_tokens = min(narrowest.context_window // 8, 8_000) if narrowest else 0
@@ -88,8 +93,10 @@ class ReviewAssignment(Assignment[Review]):
         return answer
 
     def _slice_tokens(self, model: Model, system: str) -> int:
-        """The same whatever the change holds, so that slices keep their boundaries."""
+        """The same whatever the changed lines hold, so that slices keep their boundaries."""
         all_rules = "".join(rule.instructions for _, rule in self._rules)
+        all_rules += "".join(text for _, text in self._conventions_for(self._files))
+        system += max(self.emphases, key=len, default="")
         fixed = estimate_tokens(system + self._render([]) + all_rules) + _SCHEMA_AND_TOOLS_TOKENS + self._context_tokens
         room = model.context_window - model.max_output_tokens - fixed
         if room < _SMALLEST_SLICE:
@@ -108,7 +115,9 @@ class ReviewAssignment(Assignment[Review]):
                 "The prompt review/member.j2 leaves out the change. Put all of {{ code }} in your override."
             )
         # Another commit or another file in the change is no reason to pay for this slice again.
-        return Slice(prompt, identity=self._render(files), files=[file.path for file in files])
+        # Nor is another seat, as each reviews all of it: the emphases count only as a whole.
+        identity = self._render(files) + "".join(emphases(self._prompts, 1) if self.emphases else [])
+        return Slice(prompt, identity=identity, files=[file.path for file in files])
 
     def _render(
         self, files: list[FileChange], messages: Sequence[str] = (), changed: Sequence[str] = (), unlisted: int = 0
@@ -120,12 +129,19 @@ class ReviewAssignment(Assignment[Review]):
             plan=self._plan,
             earlier=self._request.earlier,
             rules=[rule for spec, rule in self._rules if any(spec.match_file(file.path) for file in files)],
+            conventions=self._conventions_for(files),
             messages=messages,
             changed=changed,
             unlisted=unlisted,
             later=self._later,
             open=self._open[:_OPEN_FINDINGS],
         )
+
+    def _conventions_for(self, files: list[FileChange]) -> list[tuple[str, str]]:
+        """Those beyond the system prompt's. A moved file keeps the rules of its old place too."""
+        paths = [path for file in files for path in (file.path, file.old_path) if path]
+        room = min(limits.RULES_CHARS, self._context_tokens * 3)
+        return self._conventions.for_review(paths, room) if self._conventions and paths else []
 
     def _summary(self) -> ChangeSummary:
         change, shown = self._change, {file.path: file.patch for file in self._files}

@@ -1,10 +1,11 @@
 """How reviews are merged into one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 from typing import Any, get_args
 
+from ensemble.agents.conventions import Conventions
 from ensemble.config import PathRule
 from ensemble.kinds.review.across_slices import join_slices
 from ensemble.kinds.review.dismissed_claims import Dismissal, apply_dismissals
@@ -45,8 +46,7 @@ _STATES = get_args(StepCheck.model_fields["state"].annotation)
 class ReviewKind(Kind[ReviewResult]):
     fail_on: Severity
     dismissals: Sequence[Dismissal] = ()
-    conventions: Sequence[tuple[str, str]] = ()
-    """The name and the text of each of the project's rule files."""
+    conventions: Conventions | None = None
     path_rules: Sequence[PathRule] = ()
     tools: ToolFactory | None = None
     change: ChangeSummary | None = None
@@ -78,7 +78,7 @@ class ReviewKind(Kind[ReviewResult]):
             "change": change,
             "excerpts": _without_overlap([each for each in cited if each.code not in change]),
             "messages": messages,
-            "conventions": self.conventions,
+            "conventions": self._conventions_for(findings.values()),
             "rules": self._rules_for({finding.file for finding in findings.values()}),
         }
 
@@ -133,6 +133,15 @@ class ReviewKind(Kind[ReviewResult]):
             for file in report.files if len(report.answered) < common.quorum else ():
                 thin.setdefault(file, Skipped(file=file, reason=reason, by_rule=False))
         return [*self.skipped, *(each for file, each in thin.items() if file not in named)]
+
+    def _conventions_for(self, findings: Collection[Finding]) -> list[tuple[str, str]]:
+        """Those for the files that the findings lie in or cite. A path that only a model vouches for is no file."""
+        if not self.conventions:
+            return []
+        changed = {file.path for file in self.change.files} if self.change else set()
+        paths = {each.file for finding in findings for each in finding.cited}
+        paths |= {each.file for each in findings if each.file and (each.code_lines or each.file in changed)}
+        return [*self.conventions.general(), *self.conventions.for_review(sorted(paths))]
 
     def _rules_for(self, files: set[str | None]) -> list[PathRule]:
         """Any rule may bear on a finding that names no file."""

@@ -11,8 +11,8 @@ from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 from ensemble.agents.agent import REVIEWER, Agent
+from ensemble.agents.conventions import Conventions
 from ensemble.agents.registry import load_agents
-from ensemble.agents.system import project_rules
 from ensemble.common.project import Project
 from ensemble.common.templates import PROJECT_PROMPTS, Prompts
 from ensemble.config import Settings
@@ -112,6 +112,7 @@ class Setup(KindSetup):
             snapshot = self.snapshot
         elif git and change and change.head and (head := revisions.find(git, change.head)):
             snapshot = self.stack.enter_context(commit(git, head))
+            snapshot.base = change.base
         recorded = [Dismissal.model_validate(entry) for entry in self.record.dismissed]
         kind = self._kind(
             settings, agent, snapshot, recorded if change and change.head else team_dismissals(self.project)
@@ -152,7 +153,7 @@ class Setup(KindSetup):
         return LaterReview(
             fail_on=settings.fail_on,
             dismissals=list({entry.digest: entry for entry in [*team, *own_dismissals(self.request.cwd)]}.values()),
-            conventions=[] if agent and not agent.rules else project_rules(self.project),
+            conventions=None if agent and not agent.rules else Conventions(self.project),
             path_rules=settings.review.rules,
             tools=tools,
         )
