@@ -32,10 +32,17 @@ def report(json_file: Path) -> None:
     }
     for name, suffix in _SUFFIXES.items():
         outputs[name] = file = json_file.with_suffix(suffix)
-        file.write_text(render(result, name), encoding="utf-8", errors="replace")
+        file.write_text(
+            render(_for_alerts(result) if name == "sarif" else result, name), encoding="utf-8", errors="replace"
+        )
     _append("GITHUB_STEP_SUMMARY", summary(result, _SUMMARY_BYTES))
     _append("GITHUB_OUTPUT", "".join(f"{name}={value}\n" for name, value in outputs.items()))
     sys.stdout.buffer.write("".join(annotations(result)).encode())
+
+
+def _for_alerts(result: ReviewResult) -> ReviewResult:
+    """Code scanning ignores SARIF's suppressions, and would open an alert for each dismissed finding."""
+    return result.model_copy(update={"findings": [each for each in result.findings if each.standing != "dismissed"]})
 
 
 def annotations(result: ReviewResult) -> Iterator[str]:

@@ -1,64 +1,24 @@
-"""Works out which pull request `--pr` means, on which GitHub server, and whether the token may go there."""
+"""Works out which pull request `--pr` means, and on which server."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ensemble.errors import UsageError
+from ensemble.forges.servers import GITHUB, GITLAB, Kind, Server, configured, in_gitea_actions, serving, setting
 from ensemble.repo.git.command import repository_at
-from ensemble.repo.secrets.mask import register_secret
 
-_GITHUB = "https://github.com"
+_PULL_PATHS: dict[Kind, str] = {"GitHub": "pull", "GitLab": "-/merge_requests", "Gitea": "pulls"}
+_KINDS = {path.removeprefix("-/"): kind for kind, path in _PULL_PATHS.items()}
+_GITEA_SITES = ("https://gitea.com", "https://codeberg.org")
 _ORIGIN = r"(?P<scheme>https?://)?(?:[^/@]*@)?(?:www\.)?(?P<host>[\w.-]+(?::\d{1,5})?)"
-_REPOSITORY = r"(?P<repository>[\w-][\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)"
+_PATH = r"(?P<path>[\w-][\w.-]*(?:/(?!(?:\.\.?|-)(?:/|$))[\w.-]+?)+?)"
 _FLAGS = re.ASCII | re.IGNORECASE
-_PULL_URL = re.compile(rf"{_ORIGIN}/{_REPOSITORY}/pull/(?P<number>\d{{1,10}})(?:[/?#.].*)?", _FLAGS)
-_SSH_ORIGIN = r"(?:ssh://|git://)?(?:[^/@]*@)?(?:ssh\.)?(?P<ssh_host>[\w.-]+)(?::\d+/|:/?|/)"
-_REMOTE_URL = re.compile(rf"(?:(?=https?://){_ORIGIN}/|{_SSH_ORIGIN}){_REPOSITORY}(?:\.git)?/?", _FLAGS)
-
-
-@dataclass(frozen=True)
-class Server:
-    site: str
-    api: str
-
-    @staticmethod
-    def at(site: str) -> "Server":
-        hosted = site == _GITHUB or site.endswith(".ghe.com")
-        return Server(site, site.replace("://", "://api.") if hosted else f"{site}/api/v3")
-
-    @staticmethod
-    def configured() -> "Server":
-        """The server that the environment names. The token is sent to no other."""
-        site, api = _url_in("GITHUB_SERVER_URL"), _url_in("GITHUB_API_URL")
-        if not api:
-            return Server.at(site or _GITHUB)
-        origin = "/".join(api.split("/")[:3])
-        return Server(site or (origin if api.endswith("/api/v3") else origin.replace("://api.", "://")), api)
-
-    @staticmethod
-    def serving(site: str) -> "Server":
-        configured = Server.configured()
-        # An API address in none of GitHub's usual forms is taken for a gateway to github.com.
-        gateway = configured != Server.at(configured.site) and not _url_in("GITHUB_SERVER_URL")
-        return configured if site == configured.site or (gateway and site == _GITHUB) else Server.at(site)
-
-    def token(self) -> str | None:
-        name = next((name for name in ("GH_TOKEN", "GITHUB_TOKEN") if os.environ.get(name, "").strip()), None)
-        if name is None or self != Server.configured():
-            return None
-        token = os.environ[name].strip()
-        register_secret(token)
-        if not re.fullmatch(r"[!-~]+", token):
-            raise UsageError(f"{name} holds a space or another character that no token has. Set it again.")
-        return token
-
-    @property
-    def token_advice(self) -> str:
-        if self == Server.configured():
-            return "Set GITHUB_TOKEN or GH_TOKEN."
-        return f"If you trust {self.site}, set GITHUB_API_URL={self.api}, and GITHUB_TOKEN to a token for it."
+_PULL = r"(?P<word>pulls?|merge_requests)/(?P<number>\d{1,10})"
+_PULL_URL = re.compile(rf"{_ORIGIN}/{_PATH}/(?:-/)?{_PULL}(?:[/?#.].*)?", _FLAGS)
+_SSH_ORIGIN = r"(?:ssh://|git://)?(?:[^/@]*@)?(?:(?:alt)?ssh\.)?(?P<ssh_host>[\w.-]+)(?::\d+/|:/?|/)"
+_REMOTE_URL = re.compile(rf"(?:(?=https?://){_ORIGIN}/|{_SSH_ORIGIN}){_PATH}(?:\.git)?/?", _FLAGS)
 
 
 @dataclass(frozen=True)
@@ -69,20 +29,44 @@ class Address:
 
     @property
     def url(self) -> str:
-        return f"{self.server.site}/{self.repository}/pull/{self.number}"
+        return f"{self.server.site}/{self.repository}/{_PULL_PATHS[self.server.kind]}/{self.number}"
 
 
 def find_address(given: str, root: Path) -> Address:
-    """From a URL, or from a number and the project at `root`."""
+    """From a URL, or from a number and the CI job's variables or the project at `root`."""
     if match := _PULL_URL.fullmatch(given.strip()):
-        return Address(Server.serving(_site(match)), match["repository"], int(match["number"]))
-    if not (number := re.fullmatch(r"#?([0-9]{1,10})", given.strip())):
-        raise UsageError("--pr takes a number, or a URL such as https://github.com/OWNER/REPO/pull/7.")
-    if not (named := os.environ.get("GITHUB_REPOSITORY", "").strip()):
-        return Address(*_from_remote(root), int(number[1]))
-    if not re.fullmatch(_REPOSITORY, named, _FLAGS):
-        raise UsageError("GITHUB_REPOSITORY does not name a repository. Write it as OWNER/REPO.")
-    return Address(Server.configured(), named, int(number[1]))
+        return Address(*_split(_KINDS[match["word"].lower()], _origin(match), match["path"]), int(match["number"]))
+    if not (number := re.fullmatch(r"[#!]?([0-9]{1,10})", given.strip())):
+        raise UsageError(
+            "--pr takes a number, or a URL that ends in /pull/7 (GitHub), /-/merge_requests/7 (GitLab)"
+            " or /pulls/7 (Gitea, Forgejo)."
+        )
+    return Address(*(_from_variables() or _from_remote(root)), int(number[1]))
+
+
+def _split(kind: Kind, origin: str, path: str) -> tuple[Server, str]:
+    """The server and the repository. A server may be installed under a path, and GitLab's groups nest."""
+    if kind != "GitLab":
+        *prefix, owner, name = path.split("/")
+        return serving(kind, "/".join([origin, *prefix])), f"{owner}/{name}"
+    url, (server,) = f"{origin}/{path}", configured(kind)
+    if url.startswith(f"{server.site}/"):
+        return server, url.removeprefix(f"{server.site}/")
+    return Server.at(kind, origin), path
+
+
+def _from_variables() -> tuple[Server, str] | None:
+    variables: dict[str, Kind] = {
+        "GITHUB_REPOSITORY": "Gitea" if in_gitea_actions() else "GitHub",
+        "CI_MERGE_REQUEST_PROJECT_PATH": "GitLab",  # the target, also in a fork's pipeline
+        "CI_PROJECT_PATH": "GitLab",
+    }
+    for variable, kind in variables.items():
+        if (named := setting(variable)) and (servers := configured(kind)):
+            if not re.fullmatch(_PATH, named, _FLAGS):
+                raise UsageError(f"{variable} does not name a repository. Write it as OWNER/REPO.")
+            return servers[0], named
+    return None
 
 
 def _from_remote(root: Path) -> tuple[Server, str]:
@@ -93,19 +77,26 @@ def _from_remote(root: Path) -> tuple[Server, str]:
     for name in ("upstream", "origin", *urls):
         url = urls.get(name, "")
         if ":" in url and (match := _REMOTE_URL.fullmatch(url)):
-            is_alias = match["ssh_host"] and ("." not in match["ssh_host"] or "github.com-" in match["ssh_host"])
-            chosen = is_alias or _url_in("GITHUB_API_URL")
-            return Server.configured() if chosen else Server.serving(_site(match)), match["repository"]
-    raise UsageError(f"{root} has no remote on GitHub. Pass the pull request's URL, or set GITHUB_REPOSITORY.")
+            return _hosting(_origin(match), match["path"], (match["ssh_host"] or "").lower())
+    raise UsageError(f"{root} has no remote on GitHub, GitLab or Gitea. Pass the pull request's URL.")
 
 
-def _site(match: re.Match[str]) -> str:
+def _hosting(origin: str, path: str, ssh_host: str) -> tuple[Server, str]:
+    """A remote does not say what its server runs: the environment decides, then the host's name and the path."""
+    for server in [*configured("GitLab"), *configured("Gitea")]:
+        if ssh_host and ssh_host == urlsplit(server.site).hostname:
+            return server, path
+        if f"{origin}/{path}".startswith(f"{server.site}/"):
+            return _split(server.kind, origin, path)
+    is_alias = ssh_host and ("." not in ssh_host or ".com-" in ssh_host)
+    if origin in _GITEA_SITES:
+        return _split("Gitea", origin, path)
+    if "gitlab" in origin or path.count("/") > 1:
+        return (configured("GitLab")[0], path) if is_alias else _split("GitLab", origin, path)
+    return (configured("GitHub")[0], path) if is_alias or setting("GITHUB_API_URL") else _split("GitHub", origin, path)
+
+
+def _origin(match: re.Match[str]) -> str:
     host = (match["host"] or match["ssh_host"]).lower()
-    return _GITHUB if host == "github.com" else f"{match['scheme'] or 'https://'}{host}".lower()
-
-
-def _url_in(variable: str) -> str:
-    url = os.environ.get(variable, "").strip().rstrip("/")
-    if not (match := re.fullmatch(r"(https?://[\w.-]+(?::\d{1,5})?)(/[\w./-]*)?|", url, _FLAGS)):
-        raise UsageError(f"{variable} is not a plain URL. Write it as https://HOST or https://HOST/PATH.")
-    return (match[1] or "").lower() + (match[2] or "")
+    hosted = f"https://{host}" in (GITHUB, GITLAB, *_GITEA_SITES)
+    return f"https://{host}" if hosted else f"{match['scheme'] or 'https://'}{host}".lower()

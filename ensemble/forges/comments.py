@@ -1,71 +1,69 @@
 """The text of inline comments and of the summary, each within the forge's limit."""
 
-import base64
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from ensemble.forges.forge import Comment
+from ensemble.forges.records import FindingRecord
 from ensemble.reports import markdown, words
-from ensemble.reports.remembered import Remembered
 from ensemble.reports.text import code_block, code_span, folded, inline, plain
 from ensemble.results import Finding, ReviewResult, is_kept
 
-# A marker counts only at the very start of a comment, where no model's text can stand.
-SUMMARY_MARKER = "<!-- ensemble:summary -->"
-_FINDING_MARKER = "<!-- ensemble:finding "
+_NUMBER = re.compile(r"\A(?:\*\*Finding \d+\*\* · )?")
 _SUGGESTION_FENCE = re.compile(r"(```|~~~)[^\S\n]*(?:suggestion[^\S\n]*)+", re.IGNORECASE)
 _TITLE_CHARS, _PROSE_CHARS, _LISTED = 300, 3_000, 20
 
 
-def remembered_in(comments: Sequence[Comment]) -> list[Remembered]:
-    found = []
-    for comment in comments:
-        if comment.body.startswith(_FINDING_MARKER):
-            encoded = comment.body.removeprefix(_FINDING_MARKER).partition(" ")[0]
-            try:
-                found.append(Remembered.model_validate_json(base64.b64decode(encoded)))
-            except ValueError:
-                continue  # edited by hand
-    return found
-
-
-def inline_comment(finding: Finding, limit: int, *, applicable: bool) -> str:
-    """`applicable` says that the comment covers exactly the lines that a suggestion replaces."""
-    record = base64.b64encode(Remembered.of(finding).model_dump_json(exclude_defaults=True).encode()).decode()
+def inline_comment(finding: Finding, limit: int, suggestion_label: str) -> str:
+    """Give a label only if the comment covers exactly the lines that a suggestion replaces."""
     short = _shortened(finding)
-    suggestion = code_block(finding.suggestion, "suggestion")
+    suggestion = code_block(finding.suggestion)
     # One click commits a suggestion, so one that had to be altered for display is shown as plain code.
-    if not applicable or f"\n{finding.suggestion}\n" not in suggestion:
-        suggestion = code_block(finding.suggestion)
+    if f"\n{finding.suggestion}\n" in suggestion:
+        suggestion = suggestion.replace("\n", f"{suggestion_label}\n", 1)
     blocks = [
-        f"{_FINDING_MARKER}{record} -->",
-        f"**{finding.severity}** · {inline(short.title)}",
+        FindingRecord.made_for(finding).marker,
+        f"{_number(finding)} · **{finding.severity}** · {inline(short.title)}",
+        f"This line breaks {code_span(words.place(finding))}." if finding.caused_by else "",
         markdown.detail(short),
         short.fix and f"**Fix:** {inline(short.fix)}",
         finding.suggestion and suggestion,
         markdown.bullets([markdown.also_at(short), *markdown.cautions(finding)]),
         inline(words.joined([finding.standing.capitalize(), words.credit(finding), short.reason])),
         markdown.bullets(_other_voices(finding)),
+        f"_Not a problem? With write access, reply_ `/dismiss {finding.number} REASON`",
     ]
-    return _within(blocks, limit)
+    return _within(blocks, limit - _PROSE_CHARS)  # room to say later why it is closed
 
 
-def summary(result: ReviewResult, limit: int, commented: Collection[int] = ()) -> str:
-    """`commented` holds the indexes of the findings that have an inline comment; the others are shown in full."""
-    return _within([SUMMARY_MARKER, *_summary(result, commented)], limit)
+def recorded(body: str, record: FindingRecord) -> str:
+    """An inline comment with another record, and with that record's number."""
+    text = _NUMBER.sub(f"{_number(record)} · ", body.partition("-->")[2].lstrip())
+    return f"{record.marker}\n\n" + re.sub(r"`/dismiss \d+ REASON`\s*\Z", f"`/dismiss {record.number} REASON`\n", text)
 
 
-def _summary(result: ReviewResult, commented: Collection[int]) -> Iterator[str]:
+def closed(body: str, record: FindingRecord, outcome: str) -> str:
+    marker = record.model_copy(update={"closed": True}).marker
+    return f"{marker}\n\n> {inline(outcome[: _PROSE_CHARS // 2])}{body.partition('-->')[2]}"
+
+
+def summary(result: ReviewResult, limit: int, commented: Collection[int] = (), marker: str = "") -> str:
+    """`commented` holds the numbers of the findings that have an inline comment; the others are shown in full."""
+    return _within([marker, *_summary(result, commented, dismissable=bool(marker))], limit)
+
+
+def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: bool) -> Iterator[str]:
     problems = [problem[:_PROSE_CHARS] for problem in result.problems[:_LISTED]]
     yield markdown.alarm(result.model_copy(update={"problems": problems}))
     yield f"## Ensemble: {words.headline(result)}"
     yield words.tally(result)
     yield inline(words.plan_gap(result))
     yield inline(words.joined([*words.scope(result), words.provenance(result)]))
-    kept = [(index, finding) for index, finding in enumerate(result.findings) if is_kept(finding)]
-    if lines := [_line(finding, "disputed" if finding.dispute else "") for i, finding in kept if i in commented]:
+    kept = list(filter(is_kept, result.findings))
+    if lines := [_line(finding, _state(finding, result)) for finding in kept if finding.number in commented]:
         yield f"Commented in the diff:\n\n{markdown.bullets(lines)}"
-    for finding in (finding for index, finding in kept if index not in commented):
+    if result.fixed:
+        yield f"Fixed since the last review:\n\n{markdown.bullets(_line(finding, '') for finding in result.fixed)}"
+    for finding in (finding for finding in kept if finding.number not in commented):
         yield "\n\n".join(filter(None, markdown.finding(_shortened(finding))))
     for reason, files in words.skipped_groups(result.skipped).items():
         more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
@@ -75,12 +73,25 @@ def _summary(result: ReviewResult, commented: Collection[int]) -> Iterator[str]:
             lines = [_line(finding, finding.reason) for finding in findings]
             yield folded(title, markdown.bullets(lines))
     yield markdown.bullets(map(inline, result.notes))
+    if kept and dismissable:
+        yield "_With write access, you can dismiss a finding for the next review: comment_ `/dismiss NUMBER REASON`"
+
+
+def _number(finding: Finding | FindingRecord) -> str:
+    return f"**Finding {finding.number}**"  # every forge would link "#2" to an issue
+
+
+def _state(finding: Finding, result: ReviewResult) -> str:
+    age = ("new" if finding.since == result.id else "still open") if result.continues else ""
+    return words.joined([age, "disputed" if finding.dispute else ""])
 
 
 def _line(finding: Finding, remark: str) -> str:
     where = code_span(words.place(finding)) if finding.file else ""
     texts = [inline(text[:_TITLE_CHARS]) for text in (finding.title, remark)]
-    return "\n  - ".join([words.joined([f"**{finding.severity}**", where, *texts]), *_other_voices(finding)])
+    return "\n  - ".join(
+        [words.joined([_number(finding), f"**{finding.severity}**", where, *texts]), *_other_voices(finding)]
+    )
 
 
 def _other_voices(finding: Finding) -> list[str]:
@@ -88,7 +99,7 @@ def _other_voices(finding: Finding) -> list[str]:
 
 
 def _cut(text: str, size: int) -> str:
-    # Only the checked suggestion may get GitHub's button, not one that a model wrote into its prose.
+    # Only the checked suggestion may get the forge's button, not one that a model wrote into its prose.
     text = _SUGGESTION_FENCE.sub(r"\1 ", plain(text))
     return f"{text[:size]}…" if len(text) > size else text
 

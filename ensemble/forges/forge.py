@@ -1,10 +1,16 @@
 """What Ensemble needs from a host of pull requests."""
 
+import base64
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import FileStatus
+from ensemble.repo.secrets.mask import register_secret
+
+MARKER_START = "<!-- ensemble:"
+"""How each of Ensemble's comments begins."""
 
 
 class ForgeError(UsageError):
@@ -41,14 +47,31 @@ class Remote(NamedTuple):
     url: str
     authorization: str | None
 
+    @staticmethod
+    def at(url: str, user: str, token: str | None) -> "Remote":
+        if not token:
+            return Remote(url, None)
+        register_secret(login := base64.b64encode(f"{user}:{token}".encode()).decode())
+        return Remote(url, f"Basic {login}")
+
+
+class Account(NamedTuple):
+    id: int | None
+    name: str
+
 
 class Comment(NamedTuple):
     id: int
     body: str
+    author: Account
+    own: bool
+    """It is by the account that posts. What other people's comments record cannot be trusted."""
+    thread: str = ""
+    """The same for a comment in the diff and its replies. Empty in the conversation."""
 
 
 class InlineComment(NamedTuple):
-    path: str
+    file: PullFile
     side: Literal["new", "old"]
     line: int
     end_line: int
@@ -59,6 +82,8 @@ class Forge(Protocol):
     """One pull request. Every method may raise ForgeError."""
 
     body_limit: int
+
+    def close(self) -> None: ...
 
     def pull_request(self) -> PullRequest: ...
 
@@ -74,13 +99,17 @@ class Forge(Protocol):
 
     def under(self, commit: str, folder: str) -> list[str]: ...
 
-    def check_can_post(self) -> None: ...
+    def account(self) -> str:
+        """The name of the account that the token belongs to."""
 
-    def own_inline_comments(self) -> list[Comment]:
-        """The inline comments by the account that posts. Other people's comments cannot be trusted."""
+    def can_write(self, account: Account) -> bool:
+        """Whether that account may push to the repository."""
 
-    def own_comments(self) -> list[Comment]:
-        """The comments in the conversation by the account that posts."""
+    def comments(self) -> list[Comment]:
+        """Everyone's comments, in the diff and in the conversation. Those of one thread are in order of time."""
+
+    def suggestion_label(self, lines: int, code: str) -> str:
+        """The label of a code block that offers to replace a comment's lines. Empty if there can be no such offer."""
 
     def add_review(self, commit: str, body: str, comments: Sequence[InlineComment]) -> None:
         """A review that neither approves nor blocks. After an error, some of the comments may exist."""
@@ -88,3 +117,13 @@ class Forge(Protocol):
     def add_comment(self, body: str) -> None: ...
 
     def edit_comment(self, comment: Comment, body: str) -> None: ...
+
+    def resolve(self, comment: Comment) -> None:
+        """Resolve the thread that this comment began."""
+
+
+def commit_id(text: str) -> str:
+    """The id is checked because it becomes an argument of git."""
+    if not re.fullmatch(r"[0-9a-f]{40,64}", text):
+        raise ValueError("a commit has no valid id")
+    return text

@@ -8,15 +8,18 @@ from pathlib import Path
 from ensemble import limits
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.forges.addresses import find_address
+from ensemble.forges.addresses import Address, find_address
 from ensemble.forges.changes import read_change
-from ensemble.forges.forge import Forge, PullRequest
+from ensemble.forges.forge import Forge, ForgeError, PullRequest
+from ensemble.forges.gitea import Gitea
 from ensemble.forges.github import GitHub
+from ensemble.forges.history import History, read_history
 from ensemble.forges.posting import post_review
+from ensemble.forges.replies import read_replies
 from ensemble.repo.change.change import Change, Target
 from ensemble.repo.change.narrowing import Wanted
 from ensemble.repo.secrets.mask import mask
-from ensemble.results import ReviewResult
+from ensemble.results import Memory, ReviewResult
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,16 @@ class OpenPull:
     forge: Forge
     pull: PullRequest
     change: Change
+    history: History
+    dismissed: dict[int, str]
+    """The findings that replies dismiss, by number: who did, and why."""
+
+    @property
+    def memory(self) -> Memory | None:
+        return self.history.record.memory
 
     def post(self, result: ReviewResult) -> ReviewResult:
-        return post_review(self.forge, result, self.pull.head)
+        return post_review(self.forge, result, self.pull.head, self.history)
 
 
 @contextmanager
@@ -37,10 +47,15 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
     root = Project.at(cwd).root
     wanted = [Wanted.parse(root, cwd, path) for path in target.paths]
     with ExitStack() as stack:
-        forge = stack.enter_context(closing(GitHub(find_address(given, root))))
-        if posting:
-            forge.check_can_post()
+        address = find_address(given, root)
+        forge = stack.enter_context(closing(_forge_at(address)))
+        signed_in = bool(address.server.token())
+        if posting and not signed_in:
+            raise ForgeError(f"--post needs a token. {address.server.token_advice}")
         pull = forge.pull_request()
+        if posting:
+            forge.account()  # a token that cannot say whose it is fails here, before anything is spent
+        comments = forge.comments() if signed_in else []  # without a token, no comment is ours
         change = read_change(forge, pull, root, wanted, stack)
         if not change.files:
             where = f" in {', '.join(target.paths)}" if wanted else ""
@@ -49,4 +64,16 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
         change.messages[:0] = [
             mask(text.strip())[: limits.PULL_DESCRIPTION_CHARS] for text in (pull.title, pull.body) if text
         ]
-        yield OpenPull(forge, pull, change)
+        history = read_history(comments)
+        replies = read_replies(forge, comments, history)
+        history.record.void = replies.void
+        change.notes += replies.notes
+        yield OpenPull(forge, pull, change, history, replies.dismissed)
+
+
+def _forge_at(address: Address) -> Forge:
+    if address.server.kind == "GitLab":
+        from ensemble.forges.gitlab import GitLab  # python-gitlab is slow to load
+
+        return GitLab(address)
+    return Gitea(address) if address.server.kind == "Gitea" else GitHub(address)

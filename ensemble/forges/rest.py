@@ -1,4 +1,4 @@
-"""Calls to GitHub's REST API, with its rules for paging, redirects and rate limits. They reach no other host."""
+"""Calls to the REST API of GitHub or Gitea, with paging, redirects and rate limits. They reach no other host."""
 
 import time
 from collections.abc import Iterator
@@ -8,27 +8,20 @@ from typing import Any
 import httpx
 
 from ensemble import limits
-from ensemble.forges.addresses import Server
-from ensemble.forges.forge import ForgeError, RejectedError
-from ensemble.repo.secrets.mask import mask
-from ensemble.reports.text import one_line
+from ensemble.forges.failures import refusal, silence
+from ensemble.forges.forge import ForgeError
+from ensemble.forges.servers import Server
 
 PAUSE_SECONDS = 1.0
 """GitHub asks for this much between two writes."""
 _ATTEMPTS = 4
 _SECONDARY_LIMIT_SECONDS = 60
-_ADVICE = {
-    401: "The token is wrong or has expired.",
-    403: "The token needs to read contents and, to post, to write pull requests.",
-    404: "Check the number and the repository, and that the token may read it.",
-}
 
 
 class Rest:
-    def __init__(self, server: Server) -> None:
-        self.server, self.token = server, server.token()
-        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        headers |= {"User-Agent": "ensemble-engine"} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
+    def __init__(self, server: Server, headers: dict[str, str]) -> None:
+        self.server, token = server, server.token()
+        headers = headers | {"User-Agent": "ensemble-engine"} | ({"Authorization": f"Bearer {token}"} if token else {})
         self._client = httpx.Client(base_url=server.api, headers=headers, timeout=limits.FORGE_SECONDS)
         self._last_write = float("-inf")
 
@@ -38,34 +31,43 @@ class Rest:
     def get(self, path: str, **query: str | int) -> Any:
         return self._call("GET", path, params=query).json()
 
+    def download(self, path: str) -> bytes:
+        return self._call("GET", path, content_type="text/plain").content
+
     def pages(self, path: str) -> Iterator[Any]:
-        """The Link header only says whether there is more; the address in it is not used."""
+        """The headers only say whether there is more; the address in them is not used."""
+        size = {"per_page": 100} if self.server.kind == "GitHub" else {"limit": 50}
+        seen = 0
         for page in range(1, limits.FORGE_PAGES + 1):
-            response = self._call("GET", path, params={"per_page": 100, "page": page})
-            yield from response.json()
-            if "next" not in response.links:
+            response = self._call("GET", path, params={**size, "page": page})
+            yield from (items := response.json())
+            seen += len(items)
+            # Some of Gitea's lists have no Link header.
+            if not items or ("next" not in response.links and seen >= int(response.headers.get("x-total-count", 0))):
                 return
         raise ForgeError(f"{path} has more than the limit of {limits.FORGE_PAGES} pages. Open a new pull request.")
 
-    def write(self, method: str, path: str, payload: dict[str, Any]) -> Any:
-        time.sleep(max(0, self._last_write + PAUSE_SECONDS - time.monotonic()))
+    def write(self, method: str, path: str, payload: dict[str, Any] | None = None) -> Any:
+        if self.server.kind == "GitHub":
+            time.sleep(max(0, self._last_write + PAUSE_SECONDS - time.monotonic()))
         try:
-            return self._call(method, path, json=payload).json()
+            response = self._call(method, path, json=payload)
+            return response.json() if response.content else None
         finally:
             self._last_write = time.monotonic()
 
-    def _call(self, method: str, path: str, **content: Any) -> httpx.Response:
+    def _call(self, method: str, path: str, content_type: str = "json", **content: Any) -> httpx.Response:
         for attempt in count(1):
             try:
                 response = self._send(self._client.build_request(method, path, **content))
             except httpx.HTTPError as cause:
-                error = ForgeError(f"No answer from {self.server.api}: {mask(repr(cause))}. Check the connection.")
-                wait = None
+                error, wait = silence(self.server, cause), None
             else:
-                if response.is_success and "json" in response.headers.get("content-type", ""):
+                status = response.status_code
+                if status == 204 or (response.is_success and content_type in response.headers.get("content-type", "")):
                     break
                 wait = _rate_limit_wait(response, attempt)
-                error = self._error(response, wait)
+                error = refusal(self.server, f"{method} {response.url.path}", status, _reason(response), wait)
             # A POST that broke off may have been carried out, so it is never sent twice.
             if wait is None and method != "POST" and (error.status or 500) >= 500:
                 wait = PAUSE_SECONDS * attempt
@@ -84,19 +86,6 @@ class Rest:
             request = httpx.Request(request.method, target, headers=request.headers, content=request.content)
         return response
 
-    def _error(self, response: httpx.Response, wait: float | None) -> ForgeError:
-        status, request = response.status_code, response.request
-        if wait is not None:
-            advice = f"Its rate limit is reached: try again in {wait:.0f} s."
-        elif status < 400:
-            advice = "That is not the API, or it redirects to another host. Check GITHUB_API_URL."
-        else:
-            advice = _ADVICE.get(status, "")
-        if not self.token and status in (401, 403, 404, 429):
-            advice += f" No token was sent. {self.server.token_advice}"
-        message = f"{self.server.api} answered {request.method} {request.url.path} with {status}{_reason(response)}."
-        return (RejectedError if status == 422 and wait is None else ForgeError)(f"{message} {advice}".strip(), status)
-
 
 def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:
     """None unless the request was turned away by a rate limit."""
@@ -114,7 +103,8 @@ def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:
 def _reason(response: httpx.Response) -> str:
     try:
         answer = response.json()
-        details = [each.get("message", each) if isinstance(each, dict) else each for each in answer.get("errors", [])]
-        return f" ({one_line(mask('; '.join(map(str, [answer['message'], *details]))))[:400]})"
+        errors = answer.get("errors") or []
+        details = [each.get("message", each) if isinstance(each, dict) else each for each in errors]
+        return "; ".join(map(str, [answer["message"], *details]))
     except (ValueError, KeyError, TypeError, AttributeError):
         return ""

@@ -1,5 +1,6 @@
 # Reviews every pull request, those from forks too. This job holds secrets, so it must never check out, build or run
 # the pull request's code. Ensemble reads that code as data and needs no checkout.
+# On a public repository, an Actions policy must allow pull_request_target, or GitHub does not run it.
 name: Review
 
 on: pull_request_target

@@ -28,7 +28,7 @@ jobs:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
 
       - if: ${{ !cancelled() && steps.ensemble.outputs.html }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: review
           path: ${{ steps.ensemble.outputs.html }}

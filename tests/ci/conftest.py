@@ -1,1 +1,1 @@
-from tests.forges.conftest import github  # noqa: F401
+from tests.forges.conftest import github, gitlab, origin  # noqa: F401

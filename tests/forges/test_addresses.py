@@ -74,3 +74,51 @@ def test_a_number_needs_a_repository(repo):
     repo.git("remote", "add", "origin", "/srv/acme/shop.git")
     with pytest.raises(UsageError, match="no remote on GitHub"):
         find_address("7", repo.root)
+
+
+OTHERS = {
+    "GITLAB_HOST": "code.example.invalid/lab",
+    "GITLAB_TOKEN": "gitlab-credential",
+    "GITEA_URL": "http://tea.example.invalid:3000/git/",
+    "GITEA_TOKEN": "gitea-credential",
+    "FORGEJO_URL": "https://codeberg.org",
+    "FORGEJO_TOKEN": "forgejo-credential",
+}
+
+
+@pytest.mark.parametrize(
+    ("given", "api", "repository", "owner"),
+    [
+        ("code.example.invalid/lab/a/b/c/-/merge_requests/7/diffs", "/lab/api/v4", "a/b/c", "gitlab"),
+        ("http://code.example.invalid/lab/a/b/-/merge_requests/7", "invalid/api/v4", "lab/a/b", None),
+        ("https://code.example.invalid/lab/a/b/pulls/7", "/lab/api/v1", "a/b", None),
+        ("https://gitlab.com/a/b/merge_requests/7#note_1", "gitlab.com/api/v4", "a/b", None),
+        ("http://tea.example.invalid:3000/git/a/b/pulls/7/files", ":3000/git/api/v1", "a/b", "gitea"),
+        ("http://tea.example.invalid:3001/git/a/b/pulls/7", ":3001/git/api/v1", "a/b", None),
+        ("https://codeberg.org/a/b/pulls/7", "codeberg.org/api/v1", "a/b", "forgejo"),
+        ("git@code.example.invalid:a/b/c.git", "/lab/api/v4", "a/b/c", "gitlab"),
+        ("https://code.example.invalid/lab/a/b.git", "/lab/api/v4", "a/b", "gitlab"),
+        ("git@gitlab.com:a/b.git", "gitlab.com/api/v4", "a/b", None),
+        ("ssh://git@tea.example.invalid:2222/a/b.git", ":3000/git/api/v1", "a/b", "gitea"),
+        ("https://gitea.com/a/b.git", "gitea.com/api/v1", "a/b", None),
+        ("git@github.com:gitlab/b.git", "api.github.com", "gitlab/b", "the-users"),
+    ],
+)
+def test_each_token_goes_only_to_its_own_server(given, api, repository, owner, repo, monkeypatch):
+    for name, value in OTHERS.items():
+        monkeypatch.setenv(name, value)
+    repo.git("remote", "add", "origin", given)
+    address = find_address("!7" if given.endswith(".git") else given, repo.root)
+    assert address.server.api.endswith(api) and (address.repository, address.number) == (repository, 7)
+    assert address.server.token() == (owner and f"{owner}-credential")
+    assert find_address(address.url, repo.root) == address
+
+
+def test_gitea_actions_name_their_server_in_githubs_variables(monkeypatch, tmp_path):
+    site = "https://tea.example.invalid"
+    job = {"GITEA_ACTIONS": "true", "GITHUB_SERVER_URL": site, "GITHUB_API_URL": f"{site}/api/v1"}
+    for name, value in (job | {"GITHUB_REPOSITORY": "a/b"}).items():
+        monkeypatch.setenv(name, value)
+    address = find_address("7", tmp_path)
+    assert (address.url, address.server.token()) == (f"{site}/a/b/pulls/7", "the-users-credential")
+    assert find_address("https://github.com/a/b/pull/7", tmp_path).server.token() is None

@@ -141,7 +141,7 @@ def test_model_text_stays_text(github, server):
     hostile = "@everyone ![x](http://example.invalid/x.png) <!-- ensemble:summary --> <img src=x>"
     post(server, SKIPS | {"title": hostile, "detail": f"{hostile}\n\n```suggestion\nsteal()\n```"})
     for body in (github.inline[0]["body"], github.summary):
-        assert body.count("<") == 1 and "![" not in body and " @everyone" not in body
+        assert "<" not in body.partition("\n")[2] and "![" not in body and " @everyone" not in body
         assert "```suggestion" not in body
 
 

@@ -1,0 +1,65 @@
+"""Dismissals that people write on a pull request: `/dismiss [NUMBER] REASON`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from ensemble.forges.forge import Comment, Forge, ForgeError
+from ensemble.forges.history import History
+from ensemble.forges.records import finding_id, summaries
+from ensemble.repo.secrets.mask import mask
+from ensemble.reports.text import one_line
+
+_COMMAND = re.compile(
+    r"\s*`?(?:/dismiss|[/@]?ensemble:?\s+/?dismiss|dismiss(?=:))(?![\w?-])`?[ \t:]*"
+    r"(?P<rest>(?:#?(?P<number>\d{1,9})(?:[:,.]?(?:\s+|$)))?(?P<reason>.*))",
+    re.I | re.S,
+)
+_REASON_CHARS = 1_000
+
+
+@dataclass
+class Replies:
+    dismissed: dict[int, str] = field(default_factory=dict)
+    """By a finding's number: who dismissed it, and why."""
+    void: list[int] = field(default_factory=list)
+    """The comments in the conversation that name no finding."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_replies(forge: Forge, comments: Sequence[Comment], history: History) -> Replies:
+    replies, can_write = Replies(), cache(forge.can_write)
+    memory = history.record.memory
+    known = {finding_id(each.finding) for each in memory.findings} if memory else set()
+    numbers = {number for number, _ in known}
+    for comment in comments:
+        if not (command := _COMMAND.match(comment.body)):
+            continue
+        before = [each for each in comments if each.thread == comment.thread and each.id < comment.id]
+        named, reason = int(command["number"] or 0), command["reason"]
+        if comment.thread:
+            above = {finding_id(history.threads[each.id]) for each in before if each.id in history.threads}
+            if not (meant := {number for number, _ in above & known}):
+                continue
+            if named in numbers:
+                meant &= {named}
+            else:
+                reason = command["rest"]  # as in "/dismiss 404 is right here"
+        else:
+            meant = {named} & numbers if summaries(before) and comment.id not in history.record.void else set()
+            if not meant:
+                replies.void.append(comment.id)
+        ignored = f"A dismissal by @{comment.author.name} does not count"
+        try:
+            if len(meant) != 1:
+                replies.notes.append(f"{ignored}: it does not name one finding. Write `/dismiss NUMBER REASON`.")
+            elif not (comment.author.name and can_write(comment.author)):
+                replies.notes.append(f"{ignored}: that takes write access.")
+            else:
+                why = one_line(mask(reason))[:_REASON_CHARS]
+                replies.dismissed[meant.pop()] = f"Dismissed by @{comment.author.name}{f': {why}' if why else '.'}"
+        except ForgeError as error:
+            replies.notes.append(f"{ignored}, as their write access could not be checked. {error}")
+    replies.notes = list(dict.fromkeys(replies.notes))
+    return replies
