@@ -8,7 +8,10 @@ from ensemble.models.facts import litellm_providers
 from ensemble.models.keys import access, has_key, variable
 
 _ENDPOINT = re.compile(r"(\w+?)_(?:API_BASE|BASE_URL|API_VERSION)")
-_OTHERS = re.compile(r"(?i)XDG_(CONFIG|DATA)_HOME|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_FILE|(GH|GITHUB)_(TOKEN|API_URL)")
+_OTHERS = re.compile(
+    r"(?i)XDG_(CONFIG|DATA)_HOME|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_FILE|(GH|GITHUB)_(TOKEN|API_URL)"
+    r"|(GITLAB|GITEA|FORGEJO)_(TOKEN|URL|HOST|SERVER_URL)"
+)
 
 
 def keys_set(settings: Settings) -> list[str]:

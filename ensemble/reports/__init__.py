@@ -1,4 +1,4 @@
-"""A result as terminal text, Markdown, JSON, SARIF or HTML. Each format is imported when it is asked for."""
+"""A result in each format. A format is imported when it is asked for."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, get_args
@@ -8,16 +8,18 @@ from ensemble.errors import UsageError, did_you_mean
 if TYPE_CHECKING:
     from ensemble.results import Result
 
-Format = Literal["terminal", "markdown", "json", "sarif", "html"]
+Format = Literal["terminal", "markdown", "json", "sarif", "codequality", "html"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+REVIEW_FORMATS = {"sarif": "SARIF", "codequality": "A Code Quality report"}
 
 
 def check_format(format: str, kind: str) -> None:
     """Raise UsageError where a result of this kind has no such format. Call it before anything is spent."""
     if format not in FORMATS:
         raise UsageError(f"There is no format '{format}'. {did_you_mean(format, FORMATS)}")
-    if format == "sarif" and kind != "review":
-        raise UsageError(f"SARIF holds reviews only, and this is a {kind} result. Use markdown, json or html.")
+    if format in REVIEW_FORMATS and kind != "review":
+        name = REVIEW_FORMATS[format]
+        raise UsageError(f"{name} holds reviews only, and this is a {kind} result. Use markdown, json or html.")
 
 
 def render(result: "Result", format: Format = "markdown", *, color: bool = False, width: int = 100) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from ensemble.errors import UsageError, did_you_mean
-from ensemble.reports import Format, data, markdown, render, terminal, words
+from ensemble.reports import REVIEW_FORMATS, Format, data, markdown, render, terminal, words
 from ensemble.reports.page import Page
 from ensemble.reports.text import block, cell, code_span, inline
 from ensemble.results import Answer, Result
@@ -21,8 +21,9 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
         raise UsageError(
             f"This run has no answer by '{member}'. {did_you_mean(member, names) if names else ''}".strip()
         )
-    if format == "sarif":
-        raise UsageError("SARIF holds the merged review only. Use markdown, json or html for the members' answers.")
+    if format in REVIEW_FORMATS:
+        name = REVIEW_FORMATS[format]
+        raise UsageError(f"{name} holds the merged review only. Use markdown, json or html for the members' answers.")
     if format == "html":
         return render(result, "html")
     if format == "json":

@@ -29,7 +29,7 @@ def _fields(result: Result) -> dict[str, Any]:
     return {key: fields[key] for key in LEADING_KEYS if key in fields} | fields
 
 
-def dumps(value: Any) -> str:
+def dumps(value: object) -> str:
     """JSON that is safe to print: what a terminal or a CI log would act on is written as \\u escapes."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
     text = HIDDEN.sub(lambda hidden: json.dumps(hidden[0])[1:-1], text)

@@ -53,6 +53,13 @@ def rows(patch: str) -> Iterator[Row]:
         new += mark != "-"
 
 
+def new_line(finding: Finding, patch: str) -> int | None:
+    """The finding's line in the new file. A finding on removed code goes where that code was."""
+    if finding.side == "new":
+        return finding.line
+    return next((row.new for row in rows(patch) if row.line_in("old") == finding.line), finding.line)
+
+
 def annotate(result: ReviewResult) -> AnnotatedDiff:
     """Once the page is full, a file shows only the rows around its findings."""
     by_file: dict[str | None, list[NumberedFinding]] = defaultdict(list)

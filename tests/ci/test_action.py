@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.forges.github import TOKEN
+from tests.forges.loopback import TOKEN
 from tests.forges.samples import SKIPS
-from tests.support.panel import script
+from tests.support.panel import confirm_by_title, script
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -57,6 +57,16 @@ def test_one_review_feeds_the_summary_annotations_outputs_and_every_format(run_a
     assert "100%25 wrong.%0A" in annotation
     assert "Changes requested" in done.summary and "Changes requested" in github.summary
     assert len(server.requests) == 3
+
+
+def test_a_dismissed_finding_opens_no_alert(run_action, server):
+    def dismiss(request):
+        return {"groups": [group | {"ruling": "dismissed"} for group in confirm_by_title(request)["groups"]]}
+
+    script(server, {"findings": [SKIPS | {"severity": "medium"}]}, dismiss)
+    outputs = run_action().outputs
+    assert json.loads(Path(outputs["sarif"]).read_text())["runs"][0]["results"] == []
+    assert json.loads(Path(outputs["json"]).read_text())["findings"][0]["standing"] == "dismissed"
 
 
 def test_a_dependency_bump_is_skipped_and_passes(run_action, github, server):

@@ -81,6 +81,9 @@ class GitHub(LoopbackForge):
                 "head": head,
                 "changed_files": len(self.files()),
             }
+        return self.of_repository(route, query, data)
+
+    def of_repository(self, route, query, data):
         if match := re.fullmatch(r"GET /compare/(\w+)\.\.\.(\w+)", route):
             return {"merge_base_commit": {"sha": self.repo.git("merge-base", *match.groups()).strip()}}
         if match := re.fullmatch(r"GET /contents/(.*)", route):

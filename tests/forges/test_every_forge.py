@@ -60,7 +60,7 @@ def test_a_broken_caller_is_posted_at_its_cause_without_a_suggestion(origin, git
     origin.commit({"till.py": "import cart\n\ndue = cart.total(basket)\n"})
     github.push({"cart.py": AFTER}, force=True)
     caller = finding("The till undercharges", file="till.py", line=3, quote="due = cart.total(basket)")
-    cause = "return sum(prices[1:])"
+    cause = "cart.py:2"
     post(github, server, caller | {"caused_by": cause, "suggestion": "due = cart.total([0, *basket])"})
     (thread,) = github.threads
     assert (thread.path, thread.line) == ("cart.py", 2)

@@ -88,7 +88,7 @@ def test_no_redirect_or_next_page_leads_to_another_host(by, gitlab):
     assert (done.exit_code, other.requests) == (2, []) and "another host" in done.stderr
 
 
-class EmptyPage(RefusalError):  # noqa: N818
+class EmptyPage(RefusalError):
     def __init__(self, headers):
         self.reply = 200, [], headers
 

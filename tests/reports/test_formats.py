@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from ensemble.common.files import shipped
 from ensemble.errors import UsageError
-from ensemble.reports import FORMATS, render, render_answers
+from ensemble.reports import FORMATS, REVIEW_FORMATS, render, render_answers
 from ensemble.results import (
     Answer,
     CodeLine,
@@ -27,7 +27,10 @@ from tests.reports.samples import lose, plan, review, text
 
 READABLE = ["terminal", "markdown", "html"]
 EVERYTHING = [
-    (make, format) for make in (review, plan, text) for format in FORMATS if format != "sarif" or make is review
+    (make, format)
+    for make in (review, plan, text)
+    for format in FORMATS
+    if format not in REVIEW_FORMATS or make is review
 ]
 HOSTILE = "\x1b[2J\x9b\u202e\n::error::x ##[error] <img src=x> ![a](http://x.test) </details>\n# Forged\n```"
 
@@ -124,7 +127,8 @@ def test_every_skipped_file_is_named_and_unread_ones_come_first(format):
 def test_no_field_can_act_in_a_terminal_or_a_log(make, format):
     result = lose(make(notes=["note"]), "gamma")
     result = poisoned(result.model_copy(update={"plan_check": samples.plan_check()}) if make is review else result)
-    for report in [render(result, format)] + ([] if format == "sarif" else [render_answers(result, format, width=150)]):
+    answers = [] if format in REVIEW_FORMATS else [render_answers(result, format, width=150)]
+    for report in [render(result, format), *answers]:
         assert not re.search(r"[\x1b\x9b\u202e]|^\s*::error|##\[", report, re.M)
         page = MarkdownIt().enable("table").render(report) if format == "markdown" else report
         if format in ("markdown", "html"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ensemble.errors import UsageError
-from ensemble.reports import FORMATS
+from ensemble.reports import FORMATS, REVIEW_FORMATS
 from ensemble.store import migrations
 from ensemble.store.store import Store
 from tests.support.panel import finding, ids_by_title, run_cli, run_json, script, small_change
@@ -53,7 +53,7 @@ def test_every_run_is_whole(home, released):
     assert query(home, "PRAGMA user_version") == [(migrations.FORMAT_VERSION,)]
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format != "sarif"])
+@pytest.mark.parametrize("format", [format for format in FORMATS if format not in REVIEW_FORMATS])
 def test_every_run_can_be_shown(format):
     expected = dict.fromkeys([REVIEW, SLICED], "def total(prices):") | dict.fromkeys([PLAN, CHOSEN], "Where to count")
     expected |= dict.fromkeys([TEXT, CHAIN], "It adds up prices.")
