@@ -1,7 +1,7 @@
 """How reviews are merged into one."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_high
 from typing import Any, get_args
 
@@ -83,7 +83,9 @@ class ReviewKind(Kind[ReviewResult]):
         }
 
     async def place(self, hearing: Hearing, ruled: Sequence[Group], new: Sequence[str]) -> list[Group]:
-        return await place(hearing, ruled, new)
+        """To keep the call short, the arbiter gets the code around the claims, as for a large change."""
+        brief = replace(self, change=self.change and self.change.model_copy(update={"listing": ""}))
+        return await place(replace(hearing, kind=brief), ruled, new)
 
     async def check_rulings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> Sequence[SliceMerge]:
         """If the rulings and the user's dismissals together would open the gate, a second model has to agree."""
