@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, cycle, islice
+from functools import cached_property
+from itertools import chain, combinations, cycle, islice
 from pathlib import Path
 from typing import Any
 
 from ensemble import limits
-from ensemble.bench.cases import Case, read_changes
+from ensemble.bench.cases import Case, PlanLabels, read_changes
+from ensemble.bench.measures import OF_GRADED_PLANS, OF_LABELLED_PLANS, OF_MINED_REVIEWS, OF_REVIEWS, PREFERRED, Measure
 from ensemble.bench.recorded import read_recorded
 from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
@@ -27,6 +29,7 @@ _RECORDED_SUITE_NOTE = (
     " whether a merge loses or repeats any."
 )
 _SEATS = 3
+_ALL_SUBSETS_UP_TO = 5
 _SHARED_SETTINGS = {"arbiter", "timeout", "quorum", "max_turns", "concurrency", "model_settings"}
 
 
@@ -77,6 +80,23 @@ class Benchmark:
     def kind(self) -> str:
         return self.cases[0].kind
 
+    @cached_property
+    def measures(self) -> list[Measure]:
+        if self.kind == "review":
+            return OF_MINED_REVIEWS if any(case.mined for case in self.cases) else OF_REVIEWS
+        labelled = any(case.plan_labels != PlanLabels() for case in self.cases)
+        return OF_GRADED_PLANS if self.grader and not labelled else OF_LABELLED_PLANS
+
+    @property
+    def quality(self) -> Measure:
+        return self.measures[0]
+
+    def subsets(self, panel: Panel) -> list[tuple[str, ...]]:
+        """Returns the smaller panels that can be scored for free. A grader would have to be paid for each."""
+        size = len(panel.members)
+        largest = 1 if self.quality is PREFERRED else size - 1 if size <= _ALL_SUBSETS_UP_TO else 2
+        return [subset for seats in range(2, largest + 1) for subset in combinations(panel.members, seats)]
+
     def flags(self, panel: Panel, strategy: str) -> dict[str, Any]:
         """Returns the settings to pass to each run, since most runs happen outside the user's project."""
         shared = self.settings.model_dump(include=_SHARED_SETTINGS, exclude_unset=True)
@@ -105,6 +125,8 @@ def set_up_benchmark(options: BenchOptions, project: Project) -> Benchmark:
         if bench.kind == "review" and not bench.live:
             raise UsageError("Recorded reviews carry their labels, so a grader has nothing to do. Drop --grader.")
         bench.grader = choose_named([options.grader], bench.settings, trusted=True).models[0]
+    elif bench.kind == "plan" and bench.live:
+        raise UsageError("Live plans have no labels, so a model has to compare them. Add --grader MODEL.")
     return bench
 
 

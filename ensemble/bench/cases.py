@@ -1,5 +1,6 @@
 """Defines a benchmark's cases, and reads the YAML file in which a team lists its own."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,8 @@ from ensemble.results import Answer, Source
 
 Labels = Mapping[Source, frozenset[int]]
 """Maps each member's finding to the known bugs that it describes."""
+Mined = Literal["message", "blame", "clean"]
+"""How `--mine` came by a case."""
 
 
 class Bug(Document):
@@ -23,6 +26,7 @@ class Bug(Document):
     file: str | None = None
     line: int | None = Field(None, ge=1)
     end_line: int | None = Field(None, ge=1)
+    fixed_by: str | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -47,7 +51,9 @@ class Case:
     task: str = ""
     diff: Path | None = None
     commit: str | None = None
-    """The commit is in the repository that holds `file`."""
+    repository: Path | None = None
+    """Where the commit is, or what the task is about. By default it is the repository that holds `file`."""
+    mined: Mined | None = None
     bugs: list[Bug] = field(default_factory=list)
     answers: dict[str, Answer] | None = None
     """None if the members are still to be asked. The answers hold no labels, so that no merge can see them."""
@@ -58,21 +64,32 @@ class Case:
     def origin(self) -> str:
         return f"{self.file}, line {self.line}"
 
+    @property
+    def folder(self) -> Path:
+        return (self.repository or self.file.parent).resolve()
 
-class _Change(Document):
+
+class Change(Document):
     id: str | None = None
     diff: str | None = None
     commit: str | None = None
+    mined: Mined | None = None
     bugs: list[Bug]
 
     @model_validator(mode="after")
-    def _one_change(self) -> "_Change":
+    def _one_change(self) -> "Change":
         if bool(self.diff) == bool(self.commit):
             raise ValueError("a case needs either `diff` or `commit`")
         return self
 
 
+class _Task(Document):
+    id: str | None = None
+    task: str = Field(min_length=1)
+
+
 class _CasesFile(Document):
+    repository: str | None = None
     cases: list[Any]
 
 
@@ -81,25 +98,38 @@ def read_changes(file: Path) -> list[Case]:
     data = parse_yaml(text, str(file))
     if not isinstance(data, dict):
         raise UsageError(f"{file}, line 1: expected `cases:` and a list of changes, each with its `bugs`.")
-    entries = validate(_CasesFile, data, str(file)).cases
+    listed = validate(_CasesFile, data, str(file))
     nodes = _fields(yaml.compose(with_plain_spaces(text), yaml.CSafeLoader))["cases"].value
-    return [_case(entry, node, file) for entry, node in zip(entries, nodes, strict=True)]
+    repository = beside(file, listed.repository)
+    return [_case(entry, node, file, repository) for entry, node in zip(listed.cases, nodes, strict=True)]
 
 
-def _case(entry: object, node: yaml.Node, file: Path) -> Case:
+def _case(entry: object, node: yaml.Node, file: Path, repository: Path | None) -> Case:
     line = node.start_mark.line + 1
     if not isinstance(entry, dict):
-        raise UsageError(f"{file}, line {line}: a case needs `diff` or `commit`, and `bugs`.")
+        raise UsageError(f"{file}, line {line}: a case needs `diff` or `commit`, and `bugs`; or a `task` to plan.")
     # Names are taken as written, since YAML reads the commit 0123456 as an octal number.
     written = {key: value.value for key, value in _fields(node).items() if isinstance(value, yaml.ScalarNode)}
     names = {key: written[key] for key in ("id", "commit") if written.get(key)}
-    change = validate(_Change, {**entry, **names}, f"{file}, line {line}")
+    if "task" in entry:
+        task = validate(_Task, {**entry, **names}, f"{file}, line {line}")
+        return Case(task.id or task.task, file, line, "plan", task.task, repository=repository)
+    change = validate(Change, {**entry, **names}, f"{file}, line {line}")
     name = change.id or change.commit or change.diff or ""
-    return Case(name, file, line, diff=beside(file, change.diff), commit=change.commit, bugs=change.bugs)
+    diff = beside(file, change.diff)
+    return Case(
+        name, file, line, diff=diff, commit=change.commit, repository=repository, mined=change.mined, bugs=change.bugs
+    )
 
 
 def beside(file: Path, path: str | None) -> Path | None:
     return file.parent / path.replace("\\", "/") if path else None
+
+
+def from_folder(path: Path, folder: Path) -> str:
+    """Returns the path relative to the folder, or whole if it is on another drive."""
+    path, folder = path.resolve(), folder.resolve()
+    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
 
 
 def _fields(node: yaml.Node | None) -> dict[str, yaml.Node]:

@@ -7,15 +7,29 @@ from jinja2 import PackageLoader
 
 from ensemble.bench import plots
 from ensemble.bench.bootstrap import Difference
-from ensemble.bench.measures import MEASURES, QUALITY, Measure
+from ensemble.bench.measures import Measure
 from ensemble.bench.report import BEST, Report, Row, Table
 from ensemble.reports import html, markdown
 from ensemble.reports.page import Page
 from ensemble.reports.spending import duration, money
-from ensemble.reports.text import cell, inline, one_line
+from ensemble.reports.text import cell, code_block, inline, one_line
 from ensemble.reports.words import count
 
 _ROLE_STYLES = {"member": "dim", "baseline": "", "strategy": "cyan"}
+_TERMS = {
+    "Against best member": "The difference in points, with its 95% interval. It is within noise if that holds zero.",
+    "Against even": "The same for the grader's preference, against an even match.",
+    "Unique": "Known bugs or vital steps that only this member had.",
+    "Unique per $": "The same, for each dollar that the member cost.",
+    "Failed": "Cases on which the row gave no result. They are not in its figures.",
+    "concatenation": "All that the members said, with no merge.",
+    "vote": "Alike claims are joined without a model. A finding counts if two members raised it.",
+    "vote + unconfirmed": "The same merge, counting also what only one member raised.",
+    "judge": "An arbiter groups the claims and rules on each.",
+    "synthesis": "An arbiter writes the answer anew from the claims.",
+    "council": "The members rank each other's answers, and then an arbiter writes the answer anew.",
+    "pick": "An arbiter takes one member's answer whole.",
+}
 
 
 def render(report: Report, format: str, *, color: bool = False, width: int = 100) -> str:
@@ -24,9 +38,8 @@ def render(report: Report, format: str, *, color: bool = False, width: int = 100
     if format == "html":
         template = html.environment(PackageLoader("ensemble.bench")).get_template("bench.html")
         helpers = {"cells": _cells, "is_numeric": _is_numeric, "closing_lists": _closing_lists}
-        return template.render(
-            report=report, title=_title(report), quality=QUALITY[report.kind].heading, plots=plots, **helpers
-        )
+        words = {"title": _title(report), "quality": report.measures[0].heading, "glossary": _glossary(report)}
+        return template.render(report=report, plots=plots, **words, **helpers)
     if format == "markdown":
         return markdown.document(_markdown(report))
     return _terminal(report, Page(color, width))
@@ -39,11 +52,13 @@ def _title(report: Report) -> str:
 
 def _cells(report: Report, table: Table) -> list[list[str]]:
     """Returns a table's header and rows as text, without empty columns."""
-    first, *measures = MEASURES[report.kind]
+    first, *measures = report.measures
     paid = any(row.tokens for row in table.rows)
     lines = [
         {
-            "": f"{row.name} ({table.best_member})" if (row.role, row.name) == BEST and table.best_member else row.name,
+            "": f"{row.name} ({table.best_member})"
+            if (row.role, row.name) == BEST[:2] and table.best_member
+            else row.name,
             first.heading: _figure(row, first),
             "Against best member": _gap(row.versus_best),
             **{measure.heading: _figure(row, measure) for measure in measures},
@@ -56,6 +71,14 @@ def _cells(report: Report, table: Table) -> list[list[str]]:
     ]
     columns = [column for column in lines[0] if any(line[column] for line in lines)]
     return [columns, *([line[column] for column in columns] for line in lines)]
+
+
+def _glossary(report: Report) -> dict[str, str]:
+    """Explains the columns and the rows that the tables show."""
+    tables = [_cells(report, table) for table in report.tables]
+    shown = {text for lines in tables for text in [*lines[0], *(line[0] for line in lines)]}
+    terms = {measure.heading: measure.meaning for measure in report.measures} | _TERMS
+    return {term: meaning for term, meaning in terms.items() if term in shown}
 
 
 def _is_numeric(column: str) -> bool:
@@ -76,11 +99,13 @@ def _closing_lists(report: Report) -> dict[str, list[str]]:
     by_remedy = defaultdict(list)
     for strategy, remedy in report.not_measured.items():
         by_remedy[remedy].append(strategy)
-    quality = QUALITY[report.kind].heading
+    quality = report.measures[0].heading
     spending = "Time, tokens and cost are per case."
     if not report.live:
         spending = "What the members took is not recorded: time, tokens and cost are per case, for the merge alone."
     comparisons = [f"{each.first} against {each.second}: {_gap(each.difference)}" for each in report.comparisons]
+    estimated = any(row.name.endswith(": judge") for table in report.subsets for row in table.rows)
+    estimate = "A smaller panel's judge is an estimate: the whole panel's rulings on its claims, at that merge's cost."
     return {
         "The leader against the rest": comparisons,
         "Not measured": [f"{', '.join(strategies)}: {remedy}" for remedy, strategies in by_remedy.items()],
@@ -89,6 +114,7 @@ def _closing_lists(report: Report) -> dict[str, list[str]]:
             f"Differences are in points of {quality}, with a 95% paired bootstrap interval over the cases.",
             "The best member and the leader are chosen in hindsight.",
             spending,
+            *([estimate] if estimated else []),
         ],
     }
 
@@ -109,7 +135,7 @@ def _spending(row: Row, report: Report) -> dict[str, str]:
         "Unique per $": per_dollar,
         "Time": "" if row.seconds is None else duration(row.seconds),
         "Tokens": "" if row.tokens is None else f"{row.tokens:,.0f}",
-        "Cost": "" if row.tokens is None else money(row.cost),
+        "Cost" if report.live else "Cost of the merge": "" if row.tokens is None else money(row.cost),
     }
 
 
@@ -123,6 +149,9 @@ def _markdown(report: Report) -> Iterator[str]:
         yield markdown.table([list(map(cell, line)) for line in lines], rules)
     for title, items in _closing_lists(report).items():
         yield from markdown.section(title, items)
+    yield from ["## Recommendation", inline(report.recommendation.sentence)]
+    if config := report.recommendation.config:
+        yield code_block(config.rstrip(), "yaml")
 
 
 def _terminal(report: Report, page: Page) -> str:
@@ -136,6 +165,11 @@ def _terminal(report: Report, page: Page) -> str:
             page.lines += map(page.paint, block, styles)
     for title, items in _closing_lists(report).items():
         page.section(title, items)
+    page.heading("Recommendation")
+    page.title(report.recommendation.sentence)
+    page.gap()
+    for line in report.recommendation.config.splitlines():
+        page.row((line, "cyan"), indent=2)
     return str(page)
 
 

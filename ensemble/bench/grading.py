@@ -89,6 +89,8 @@ class Grader:
 
     async def compare(self, task: str, plan: PlanContent, rival: PlanContent) -> Counts:
         """Compares two plans in both orders, so that their position does not matter. A win is 2 points, a tie 1."""
+        if plan == rival:
+            return Counter(won=2, possible=4)
         orders = ((plan, rival), (rival, plan))
         before, after = await together(self._ask("compare", Preference, task=task, plans=order) for order in orders)
         won = ("second", "neither", "first").index(before.better) + ("first", "neither", "second").index(after.better)

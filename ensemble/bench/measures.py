@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from ensemble.bench.cases import Case, Labels
@@ -17,6 +17,7 @@ class Measure:
 
     name: str
     heading: str
+    meaning: str
     part: Callable[[Counts], float]
     whole: Callable[[Counts], float] | None = None
 
@@ -26,27 +27,77 @@ class Measure:
         return 100 * self.part(counts) / self.whole(counts) if self.whole(counts) else None
 
 
-F1 = Measure("f1", "F1", lambda c: 2 * c["hits"], lambda c: c["hits"] + c["noise"] + c["known"])
-COVERAGE = Measure("coverage", "Coverage", lambda c: c["kept"] + c["surfaced"], lambda c: c["vital"] + c["conflicts"])
-PREFERRED = Measure("preferred", "Preferred", lambda c: c["won"], lambda c: c["possible"])
-QUALITY = {"review": F1, "plan": COVERAGE}
-MEASURES = {
-    "review": [
-        F1,
-        Measure("precision", "Precision", lambda c: c["hits"], lambda c: c["hits"] + c["noise"]),
-        Measure("recall", "Recall", lambda c: c["hits"], lambda c: c["known"]),
-        Measure("duplicates", "Duplicates", lambda c: c["duplicates"]),
-        Measure("false_alarms", "False alarms", lambda c: c["alarmed"], lambda c: c["clean"]),
-    ],
-    "plan": [
-        COVERAGE,
-        Measure("vital_kept", "Vital kept", lambda c: c["kept"], lambda c: c["vital"]),
-        Measure("conflicts_surfaced", "Conflicts surfaced", lambda c: c["surfaced"], lambda c: c["conflicts"]),
-        Measure("steps_lost", "Steps lost", lambda c: c["lost"]),
-        Measure("duplicates", "Duplicates", lambda c: c["duplicates"]),
-        PREFERRED,
-    ],
-}
+F1 = Measure(
+    "f1",
+    "F1",
+    "Precision and recall in one figure: 100 is every known bug and nothing else.",
+    lambda c: 2 * c["hits"],
+    lambda c: c["hits"] + c["noise"] + c["known"],
+)
+PRECISION = Measure(
+    "precision",
+    "Precision",
+    "The share of the findings that hit a known bug for the first time.",
+    lambda c: c["hits"],
+    lambda c: c["hits"] + c["noise"],
+)
+RECALL = Measure(
+    "recall", "Recall", "The share of the known bugs that were found.", lambda c: c["hits"], lambda c: c["known"]
+)
+DUPLICATES = Measure("duplicates", "Duplicates", "Findings or steps that repeat another.", lambda c: c["duplicates"])
+FALSE_ALARMS = Measure(
+    "false_alarms",
+    "False alarms",
+    "The share of the changes with no known bug that got a finding.",
+    lambda c: c["alarmed"],
+    lambda c: c["clean"],
+)
+OTHER_FINDINGS = Measure(
+    "other_findings",
+    "Other findings",
+    "Findings that match no known bug. They may be true, so they lower no score.",
+    lambda c: c["noise"] - c["duplicates"],
+)
+COVERAGE = Measure(
+    "coverage",
+    "Coverage",
+    "Vital steps kept and conflicts surfaced, as one share.",
+    lambda c: c["kept"] + c["surfaced"],
+    lambda c: c["vital"] + c["conflicts"],
+)
+VITAL_KEPT = Measure(
+    "vital_kept",
+    "Vital kept",
+    "The share kept of the vital steps that only one plan had.",
+    lambda c: c["kept"],
+    lambda c: c["vital"],
+)
+CONFLICTS = Measure(
+    "conflicts_surfaced",
+    "Conflicts surfaced",
+    "The share of the either/or choices that are shown as decisions.",
+    lambda c: c["surfaced"],
+    lambda c: c["conflicts"],
+)
+STEPS_LOST = Measure(
+    "steps_lost",
+    "Steps lost",
+    "Proposed work that no kept step covers, even if dropped for a reason.",
+    lambda c: c["lost"],
+)
+PREFERRED = Measure(
+    "preferred",
+    "Preferred",
+    "How often a blind grader prefers this plan to a member's. 50 is even.",
+    lambda c: c["won"],
+    lambda c: c["possible"],
+)
+
+# Rows are compared by the first measure of a list.
+OF_REVIEWS = [F1, PRECISION, RECALL, DUPLICATES, FALSE_ALARMS]
+OF_MINED_REVIEWS = [replace(RECALL, heading="Known bugs caught"), OTHER_FINDINGS, DUPLICATES, FALSE_ALARMS]
+OF_LABELLED_PLANS = [COVERAGE, VITAL_KEPT, CONFLICTS, STEPS_LOST, DUPLICATES, PREFERRED]
+OF_GRADED_PLANS = [PREFERRED]
 
 
 def count_review(case: Case, labels: Labels, reported: Sequence[Claim]) -> Counts:

@@ -1,7 +1,6 @@
 """Reads and writes recorded answers with their labels, as one JSON object a line."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, NonNegativeInt
 
-from ensemble.bench.cases import Bug, Case, PlanLabels, beside
+from ensemble.bench.cases import Bug, Case, Mined, PlanLabels, beside, from_folder
 from ensemble.common.documents import validate
 from ensemble.common.files import read_text
 from ensemble.config import Lower
@@ -17,6 +16,7 @@ from ensemble.errors import UsageError
 from ensemble.results import Answer, Finding, Record, Severity, Source, Step
 
 _SET_BY_THE_MERGE = {"standing", "reason", "sources", "part"}
+_SET_BY_GROUNDING = {"flags", "code", "code_lines", "cited"}
 
 
 class _Recorded(Record):
@@ -32,6 +32,8 @@ class _ReviewCase(_Recorded):
     id: str = ""
     diff: str | None = None
     commit: str | None = None
+    repository: str | None = None
+    mined: Mined | None = None
     bugs: list[Bug]
     reviews: dict[str, list[_Finding]]
 
@@ -63,23 +65,41 @@ def read_recorded(file: Path) -> list[Case]:
 
 def recorded_line(case: Case, file: Path) -> str:
     """Returns a case with its answers and labels as a line of `file`."""
+    answers = case.answers or {}
+    entry = _reviews(case, answers, file.parent) if case.kind == "review" else _plans(case, answers)
+    return json.dumps(_without_nulls({"id": case.id, **entry}), ensure_ascii=False) + "\n"
+
+
+def _reviews(case: Case, answers: dict[str, Answer], folder: Path) -> dict[str, Any]:
     reviews = {
         member: [
-            finding.model_dump(exclude=_SET_BY_THE_MERGE, exclude_defaults=True)
+            finding.model_dump(exclude=_SET_BY_THE_MERGE | _SET_BY_GROUNDING, exclude_defaults=True)
             | {"bugs": sorted(case.labels[finding.sources[0]])}
             for finding in answer.findings
         ]
-        for member, answer in (case.answers or {}).items()
+        for member, answer in answers.items()
     }
-    diff = case.diff and _from_folder(case.diff.resolve(), file.parent.resolve())
-    change = {"diff": diff} if diff else {"commit": case.commit}
-    entry = {"id": case.id, **change, "bugs": [bug.description for bug in case.bugs], "reviews": reviews}
-    return json.dumps(entry, ensure_ascii=False) + "\n"
+    return {
+        "diff": case.diff and from_folder(case.diff, folder),
+        "commit": case.commit,
+        "repository": case.commit and from_folder(case.folder, folder),
+        "mined": case.mined,
+        "bugs": [bug.description for bug in case.bugs],
+        "reviews": reviews,
+    }
 
 
-def _from_folder(path: Path, folder: Path) -> str:
-    """Returns the path relative to the folder, or whole if it is on another drive."""
-    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
+def _plans(case: Case, answers: dict[str, Answer]) -> dict[str, Any]:
+    """Puts the member's name before each step's id, so that a label can name any step of any plan."""
+    plans = []
+    for member, answer in answers.items():
+        steps = [
+            step.model_dump(exclude=_SET_BY_THE_MERGE, exclude_defaults=True)
+            | {"id": f"{member}.{step.id}", "depends_on": [f"{member}.{other}" for other in step.depends_on]}
+            for step in answer.steps
+        ]
+        plans.append({"source": member, "summary": answer.summary, "steps": steps, "risks": answer.risks})
+    return {"task": case.task, "plans": plans}
 
 
 def _case(text: str, file: Path, line: int) -> Case:
@@ -121,7 +141,18 @@ def _review_case(entry: _ReviewCase, file: Path, line: int) -> Case:
             unlabelled = finding.model_dump(exclude={"bugs", *_SET_BY_THE_MERGE})
             answers[member].findings.append(Finding(**unlabelled, sources=[source]))
     diff = beside(file, entry.diff)
-    return Case(entry.id, file, line, diff=diff, commit=entry.commit, bugs=entry.bugs, answers=answers, labels=labels)
+    return Case(
+        entry.id,
+        file,
+        line,
+        diff=diff,
+        commit=entry.commit,
+        repository=beside(file, entry.repository),
+        mined=entry.mined,
+        bugs=entry.bugs,
+        answers=answers,
+        labels=labels,
+    )
 
 
 def _plan_case(entry: _PlanCase, file: Path, line: int) -> Case:

@@ -1,22 +1,21 @@
 """Defines a benchmark's report, which is also its JSON output, and builds it from the trials."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+from dataclasses import replace
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from ensemble.bench.benchmark import Benchmark, Panel
-from ensemble.bench.bootstrap import Difference, Shares, difference
-from ensemble.bench.measures import MEASURES, PREFERRED, QUALITY, Measure
-from ensemble.bench.trial import CONCATENATION, VOTE, VOTE_AND_UNCONFIRMED, Role, RowKey, Score, Trial, added
+from ensemble.bench.bootstrap import Difference, difference
+from ensemble.bench.measures import PREFERRED, Measure
+from ensemble.bench.recommendation import Recommendation, recommend
+from ensemble.bench.scores import RowScores, Scores
+from ensemble.bench.trial import CONCATENATION, JUDGE, VOTE, VOTE_AND_UNCONFIRMED, Role, RowKey, Trial, added
 from ensemble.results import Record
 
 AVERAGE = RowKey("baseline", "average member")
 BEST = RowKey("baseline", "best member")
-Scores = dict[str, Score]
-"""Maps a case's id to its score."""
 
 
 class Row(Record):
@@ -65,51 +64,49 @@ class Report(Record):
     panels: list[Table]
     overall: Table | None
     """The table across panels, if there are several."""
+    subsets: list[Table]
+    """For each panel, the smaller ones that its members can form."""
     comparisons: list[Comparison]
+    recommendation: Recommendation
+    measures: list[InstanceOf[Measure]] = Field(exclude=True)
 
     @property
     def tables(self) -> list[Table]:
-        return [*filter(None, [self.overall]), *self.panels]
-
-
-@dataclass(frozen=True)
-class _RowScores:
-    """The scores behind one row. Its figures are the mean over `series`, one per panel or member that it covers."""
-
-    key: RowKey
-    series: list[Scores]
-
-    def measure(self, measure: Measure) -> float | None:
-        totals = (sum((score.counts for score in scores.values()), Counter[str]()) for scores in self.series if scores)
-        values = [value for total in totals if (value := measure.of(total)) is not None]
-        return fmean(values) if values else None
-
-    def shares(self, measure: Measure) -> list[Shares]:
-        assert measure.whole
-        return [{c: (measure.part(s.counts), measure.whole(s.counts)) for c, s in each.items()} for each in self.series]
+        return [*filter(None, [self.overall]), *self.panels, *self.subsets]
 
 
 def build_report(bench: Benchmark, trials: Sequence[Trial]) -> Report:
-    by_panel = [_entries(panel, [t for t in trials if t.panel is panel], bench) for panel in bench.panels]
+    everything = [_entries(panel, [t for t in trials if t.panel is panel], bench) for panel in bench.panels]
+    by_panel = [[entry for entry in entries if not entry.key.subset] for entries in everything]
     panels = [_panel_table(panel, entries, bench) for panel, entries in zip(bench.panels, by_panel, strict=True)]
     overall, comparisons = _across(by_panel, bench)
     return Report(
         kind=bench.kind,
         live=bench.live,
         cases=len(bench.cases),
-        quality=QUALITY[bench.kind].name,
+        quality=bench.quality.name,
         problems=_problems(trials),
         notes=bench.notes,
         not_measured=bench.not_measured,
         panels=panels,
         overall=overall,
+        subsets=[
+            Table(
+                name=f"Smaller panels of {panel.name}",
+                rows=_rows([e for e in entries if e.key.subset or e.key == BEST], bench),
+            )
+            for panel, entries in zip(bench.panels, everything, strict=True)
+            if bench.subsets(panel)
+        ],
         comparisons=comparisons,
+        recommendation=recommend(bench, everything),
+        measures=bench.measures,
     )
 
 
-def _across(by_panel: list[list[_RowScores]], bench: Benchmark) -> tuple[Table | None, list[Comparison]]:
+def _across(by_panel: list[list[RowScores]], bench: Benchmark) -> tuple[Table | None, list[Comparison]]:
     """Returns the table across panels and the comparisons. Live panels are ranked, and recorded ones averaged."""
-    quality = QUALITY[bench.kind]
+    quality = bench.quality
     if len(by_panel) == 1:
         return None, _leader_against_rest(by_panel[0], quality)
     leaders = [_best_strategy(panel, entries, quality) for panel, entries in zip(bench.panels, by_panel, strict=True)]
@@ -122,37 +119,40 @@ def _across(by_panel: list[list[_RowScores]], bench: Benchmark) -> tuple[Table |
     return overall, _leader_against_rest(pooled, quality) + comparisons
 
 
-def _best_strategy(panel: Panel, entries: Iterable[_RowScores], quality: Measure) -> _RowScores:
+def _best_strategy(panel: Panel, entries: Iterable[RowScores], quality: Measure) -> RowScores:
     best = _best(_strategies(entries), quality)
-    return _RowScores(RowKey("strategy", f"{panel.name}: {best.key.name}"), best.series)
+    return RowScores(RowKey("strategy", f"{panel.name}: {best.key.name}"), best.series)
 
 
-def _entries(panel: Panel, trials: Sequence[Trial], bench: Benchmark) -> list[_RowScores]:
-    def entry(key: RowKey) -> _RowScores:
+def _entries(panel: Panel, trials: Sequence[Trial], bench: Benchmark) -> list[RowScores]:
+    def entry(key: RowKey) -> RowScores:
         scores = {trial.case.id: trial.scores[key] for trial in trials if key in trial.scores}
-        return _RowScores(key, [scores])
+        return RowScores(key, [scores])
 
     members = [entry(RowKey("member", name)) for name in panel.members]
-    average = _RowScores(AVERAGE, [member.series[0] for member in members])
-    best = replace(_best(members, QUALITY[bench.kind]), key=BEST)
-    merges = [CONCATENATION, VOTE, *([VOTE_AND_UNCONFIRMED] if bench.kind == "review" else [])]
-    return [*members, average, best, *map(entry, merges), *(entry(RowKey("strategy", s)) for s in bench.strategies)]
+    average = RowScores(AVERAGE, [member.series[0] for member in members])
+    best = replace(_best(members, bench.quality), key=BEST)
+    votes = [VOTE, VOTE_AND_UNCONFIRMED] if bench.kind == "review" else [VOTE]
+    merges = [CONCATENATION, *votes, *(RowKey("strategy", name) for name in bench.strategies)]
+    free = [*votes, JUDGE] if bench.kind == "review" and JUDGE in merges else votes
+    smaller = [key._replace(subset=subset) for subset in bench.subsets(panel) for key in free]
+    return [*members, average, best, *map(entry, [*merges, *smaller])]
 
 
-def _pooled(by_panel: Iterable[list[_RowScores]]) -> list[_RowScores]:
+def _pooled(by_panel: Iterable[list[RowScores]]) -> list[RowScores]:
     series: defaultdict[RowKey, list[Scores]] = defaultdict(list)
     for entry in (entry for entries in by_panel for entry in entries if entry.key.role != "member"):
         series[entry.key] += entry.series
-    return [_RowScores(key, each) for key, each in series.items()]
+    return [RowScores(key, each) for key, each in series.items()]
 
 
-def _panel_table(panel: Panel, entries: list[_RowScores], bench: Benchmark) -> Table:
+def _panel_table(panel: Panel, entries: list[RowScores], bench: Benchmark) -> Table:
     rows, members = _rows(entries, bench), entries[: len(panel.members)]
     for row, member in zip(rows, members, strict=False):
         if row.cases:
             row.unique = _unique(member.series[0], [other.series[0] for other in members if other is not member])
             row.unique_per_dollar = row.unique / (row.cost * row.cases) if row.cost else None
-    best = _best(members, QUALITY[bench.kind])
+    best = _best(members, bench.quality)
     return Table(
         name=panel.name, members=panel.members, best_member=best.key.name if any(best.series) else None, rows=rows
     )
@@ -162,8 +162,8 @@ def _unique(own: Scores, others: Sequence[Scores]) -> int:
     return sum(len(own[case].found.difference(*(o[case].found for o in others if case in o))) for case in own)
 
 
-def _rows(entries: Sequence[_RowScores], bench: Benchmark) -> list[Row]:
-    quality, best = QUALITY[bench.kind], next(entry for entry in entries if entry.key == BEST)
+def _rows(entries: Sequence[RowScores], bench: Benchmark) -> list[Row]:
+    quality, best = bench.quality, next(entry for entry in entries if entry.key == BEST)
     rows = [_row(entry, bench) for entry in entries]
     for row, entry in zip(rows, entries, strict=True):
         if row.measures[quality.name] is not None and entry.series != best.series and entry.key != AVERAGE:
@@ -176,31 +176,30 @@ def _rows(entries: Sequence[_RowScores], bench: Benchmark) -> list[Row]:
     return rows
 
 
-def _row(entry: _RowScores, bench: Benchmark) -> Row:
-    receipts = [score.spent for scores in entry.series for score in scores.values() if score.spent]
-    total, count, cases = added(receipts), len(receipts), min(map(len, entry.series))
+def _row(entry: RowScores, bench: Benchmark) -> Row:
+    total, count, cases, subset = added(entry.receipts), len(entry.receipts), entry.cases, entry.key.subset
     return Row(
-        name=entry.key.name,
+        name=f"{'+'.join(subset)}: {entry.key.name}" if subset else entry.key.name,
         role=entry.key.role,
         cases=cases,
         failed=len(bench.cases) - cases,
-        measures={measure.name: entry.measure(measure) for measure in MEASURES[bench.kind]},
+        measures={measure.name: entry.measure(measure) for measure in bench.measures},
         seconds=round(total.seconds / count, 3) if count else None,
         tokens=(total.input_tokens + total.output_tokens) / count if count else None,
-        cost=round(total.cost / count, 9) if count and total.cost is not None else None,
+        cost=entry.cost,
     )
 
 
-def _strategies(entries: Iterable[_RowScores]) -> list[_RowScores]:
+def _strategies(entries: Iterable[RowScores]) -> list[RowScores]:
     return [entry for entry in entries if entry.key.role == "strategy"]
 
 
-def _best(entries: Sequence[_RowScores], quality: Measure) -> _RowScores:
+def _best(entries: Sequence[RowScores], quality: Measure) -> RowScores:
     """Returns the entry of the highest quality. A tie goes to the first, which among strategies is the cheapest."""
-    return max(entries, key=lambda entry: (entry.measure(quality) or 0, min(map(len, entry.series))))
+    return max(entries, key=lambda entry: (entry.measure(quality) or 0, entry.cases))
 
 
-def _leader_against_rest(entries: Iterable[_RowScores], quality: Measure) -> list[Comparison]:
+def _leader_against_rest(entries: Iterable[RowScores], quality: Measure) -> list[Comparison]:
     rivals = [entry for entry in _strategies(entries) if entry.measure(quality) is not None]
     if not rivals:
         return []

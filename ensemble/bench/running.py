@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from ensemble.bench.benchmark import Benchmark, Panel
 from ensemble.bench.cases import Case
 from ensemble.bench.grading import Grader
+from ensemble.bench.measures import PREFERRED
 from ensemble.bench.trial import Trial, request_for
 from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
@@ -93,7 +94,7 @@ def _calls_ahead(case: Case, panel: Panel, bench: Benchmark, empty_folder: Path)
     """Estimates one trial. Cached merges count too, as a cache hit is known only once the members have answered."""
     calls, slices = [], [0]
     request = request_for(case, panel, bench, empty_folder)
-    if request.target.options:
+    if bench.live or request.target.options:
         ahead = preview(request)
         calls, slices = [ahead.estimate] if bench.live else [], [each.tokens for each in ahead.slices]
     answers = [answer for member, answer in (case.answers or {}).items() if member in panel.members]
@@ -105,5 +106,6 @@ def _calls_ahead(case: Case, panel: Panel, bench: Benchmark, empty_folder: Path)
     if bench.grader:
         # Each merged plan, the vote and the concatenation too, meets each member's plan in both orders.
         each_member = 2 * (len(bench.strategies) + 2) if case.kind == "plan" else 1
+        each_member += len(panel.members) - 1 if bench.quality is PREFERRED else 0
         calls += [estimate_call(bench.grader, said)] * each_member * len(panel.members)
     return calls

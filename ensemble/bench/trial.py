@@ -7,22 +7,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
-from ensemble.agents.agent import REVIEWER
+from ensemble.agents.agent import PLANNER, REVIEWER
 from ensemble.bench.benchmark import Benchmark, Panel
 from ensemble.bench.cases import Case, Labels
 from ensemble.bench.grading import Grader, GraderError, PlanContent, label_findings
-from ensemble.bench.measures import Counts, count_plan, count_review
+from ensemble.bench.measures import PREFERRED, Counts, count_plan, count_review
+from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.kinds.review.kind import ReviewKind
 from ensemble.members.cache import Receipt
 from ensemble.members.dispatch import Seat, together
 from ensemble.members.tool_loop import Question
-from ensemble.repo.change.change import Target
+from ensemble.repo.change.change import Target, load_change
+from ensemble.repo.change.skipping import triage
 from ensemble.request import Request, RunRecord, target_of
 from ensemble.results import Answer, Claim, Decision, PlanResult, Result, ReviewResult, Source, Usage, is_kept
 from ensemble.runs.context import RunContext
 from ensemble.runs.merges import prepare_again, prepare_imported
 from ensemble.runs.pipeline import run
 from ensemble.runs.prepare import prepare
+from ensemble.tools.grants import Grant
+from ensemble.tools.toolset import readable
 
 Role = Literal["member", "baseline", "strategy"]
 
@@ -30,11 +34,14 @@ Role = Literal["member", "baseline", "strategy"]
 class RowKey(NamedTuple):
     role: Role
     name: str
+    subset: tuple[str, ...] = ()
+    """The members, if they are fewer than the whole panel."""
 
 
 CONCATENATION = RowKey("baseline", "concatenation")
 VOTE = RowKey("strategy", "vote")
 VOTE_AND_UNCONFIRMED = RowKey("strategy", "vote + unconfirmed")
+JUDGE = RowKey("strategy", "judge")
 
 
 @dataclass
@@ -56,11 +63,11 @@ class Meter:
     def __call__(self, seat: Seat, question: Question[Any], receipt: Receipt) -> None:
         self._items.append((seat.name, question.system, receipt))
 
-    def total(self, member: str | None = None) -> Receipt:
+    def total(self, members: Sequence[str] = ()) -> Receipt:
         """Adds up the receipts. Questions with the same instructions ran at once, so only the slowest adds time."""
         rounds: defaultdict[str, list[Receipt]] = defaultdict(list)
         for name, instructions, receipt in self._items:
-            if member in (None, name):
+            if not members or name in members:
                 rounds[instructions].append(receipt)
         usage = Usage.total([receipt for each in rounds.values() for receipt in each])
         return Receipt(**dict(usage), seconds=sum(max(r.seconds for r in each) for each in rounds.values()))
@@ -74,9 +81,9 @@ def request_for(case: Case, panel: Panel, bench: Benchmark, empty_folder: Path) 
     """Builds a case's request. A diff runs in an empty folder, since today's files could show the fixes or labels."""
     shown = bench.live or bench.strategies  # a vote on recorded answers needs no change
     return Request(
-        agent=REVIEWER,
+        agent=REVIEWER if case.kind == "review" else PLANNER,
         task=case.task,
-        cwd=case.file.resolve().parent if case.commit else empty_folder,
+        cwd=case.folder if case.commit or (bench.live and case.task) else empty_folder,
         target=target_of([], diff=case.diff, commit=case.commit) if shown else Target(),
         flags=bench.flags(panel, "vote"),
         fresh=bench.fresh,
@@ -104,7 +111,7 @@ class Trial:
         try:
             await self._score_members(voted, meter)
             if _has_quorum(voted):
-                await self._score_merges(voted, request, meter.total())
+                await self._score_merges(voted, request, meter, empty_folder)
             elif not self.problems:
                 self.problems["Nothing was merged"] = " ".join(voted.problems)
             if self.grader and self.case.kind == "plan":
@@ -117,19 +124,19 @@ class Trial:
         if recorded is None:
             return await run(request, replace(self.context, meter=meter))
         answers = [recorded.get(member) or Answer(member=member) for member in self.panel.members]
-        grounded_already = Request(task=request.task, cwd=empty_folder, flags=request.flags)
-        voted = await run(prepare_imported(self.case.kind, answers, grounded_already), self.context)
-        if isinstance(voted, ReviewResult) and request.target.options:
-            with closing(prepare(request)) as prepared:
-                return voted.model_copy(update={"change": cast(ReviewKind, prepared.job.panel.kind).change})
-        return voted
+        voted = await self._vote_on(answers, empty_folder)
+        return _checked_against_change(voted, request) if request.target.options else voted
+
+    async def _vote_on(self, answers: Sequence[Answer], empty_folder: Path) -> Result:
+        request = Request(task=self.case.task, cwd=empty_folder, flags=self.bench.flags(self.panel, "vote"))
+        return await run(prepare_imported(self.case.kind, answers, request), self.context)
 
     async def _score_members(self, voted: Result, meter: Meter) -> None:
         self.labels = await self._labels(voted.answers) if self.bench.live else self.case.labels
         failed = {report.name for report in voted.members if report.error}
         self.answers = {answer.member: answer for answer in voted.answers if answer.member not in failed}
         for member, answer in self.answers.items():
-            self._score(RowKey("member", member), answer.claims, meter.total(member) if self.bench.live else None)
+            self._score(RowKey("member", member), answer.claims, meter.total([member]) if self.bench.live else None)
 
     async def _labels(self, answers: Iterable[Answer]) -> Labels:
         labels = {}
@@ -139,11 +146,14 @@ class Trial:
             labels.update({finding.sources[0]: each for finding, each in zip(findings, found, strict=True)})
         return labels
 
-    async def _score_merges(self, voted: Result, first: Request, answering: Receipt) -> None:
+    async def _score_merges(self, voted: Result, first: Request, members: Meter, empty_folder: Path) -> None:
+        answering = members.total()
+        subsets = [subset for subset in self.bench.subsets(self.panel) if self.answers.keys() >= set(subset)]
         self._score(CONCATENATION, [claim for answer in voted.answers for claim in answer.claims], answering)
-        self._score_result(VOTE, voted, answering)
-        if isinstance(voted, ReviewResult):
-            self._score(VOTE_AND_UNCONFIRMED, list(filter(is_kept, voted.findings)), answering)
+        self._score_vote((), voted, answering)
+        for subset in subsets:
+            smaller = await self._vote_on([self.answers[member] for member in subset], empty_folder)
+            self._score_vote(subset, smaller, members.total(subset))
         models = self.panel.models
         sound = [m for m, name in zip(models, self.panel.members, strict=False) if name in self.answers]
         merging = replace(self.panel, models=sound if self.bench.live and sound else models)
@@ -153,8 +163,17 @@ class Trial:
             result = await run(prepare_again(voted, RunRecord(), request), replace(self.context, meter=meter))
             if cause := _failure(result, voted):
                 self.problems[f"The merge by {strategy} failed"] = cause
-            else:
-                self._score_result(RowKey("strategy", strategy), result, added([answering, meter.total()]))
+                continue
+            self._score_result(RowKey("strategy", strategy), result, added([answering, meter.total()]))
+            if strategy == JUDGE.name and isinstance(result, ReviewResult):
+                for subset in subsets:
+                    spent = added([members.total(subset), meter.total()])
+                    self._score_result(JUDGE._replace(subset=subset), _raised_by(subset, result), spent)
+
+    def _score_vote(self, subset: tuple[str, ...], voted: Result, spent: Receipt) -> None:
+        self._score_result(VOTE._replace(subset=subset), voted, spent)
+        if isinstance(voted, ReviewResult):
+            self._score(VOTE_AND_UNCONFIRMED._replace(subset=subset), list(filter(is_kept, voted.findings)), spent)
 
     def _score_result(self, key: RowKey, result: Result, spent: Receipt) -> None:
         if isinstance(result, PlanResult):
@@ -178,9 +197,28 @@ class Trial:
     async def _compare_plans(self, grader: Grader) -> None:
         rivals = [score.shown for key, score in self.scores.items() if key.role == "member" and score.shown[0]]
         for key, score in self.scores.items():
-            if key.role != "member":
+            if not key.subset and (key.role != "member" or self.bench.quality is PREFERRED):
                 points = await together(grader.compare(self.case.task, score.shown, rival) for rival in rivals)
                 score.counts.update(sum(points, Counter[str]()))
+
+
+def _checked_against_change(voted: Result, request: Request) -> Result:
+    """Gives recorded findings their code and their checks, so that the arbiter sees what it would in a review."""
+    answers = [answer.model_copy(deep=True) for answer in voted.answers]
+    with closing(prepare(request)) as prepared, closing(load_change(request.cwd, request.target)) as change:
+        files, _ = triage(change, prepared.settings.review.ignore)
+        locator = QuoteLocator(files, files, change.snapshot, readable(change.snapshot, Grant(), prepared.prompts, ""))
+        for finding in (finding for answer in answers for finding in answer.findings):
+            locator.check(finding)
+        summary = cast(ReviewKind, prepared.job.panel.kind).change
+        return voted.model_copy(update={"change": summary, "answers": answers})
+
+
+def _raised_by(subset: Sequence[str], result: ReviewResult) -> ReviewResult:
+    """Keeps the rulings on these members' claims. A judge rules on each claim, so this estimates their own merge."""
+    own = ((each, [source for source in each.sources if source.member in subset]) for each in result.findings)
+    findings = [each.model_copy(update={"sources": sources}) for each, sources in own if sources]
+    return result.model_copy(update={"findings": findings})
 
 
 def _has_quorum(result: Result) -> bool:

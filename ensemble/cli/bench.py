@@ -1,6 +1,7 @@
 """`ensemble bench`"""
 
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,10 @@ from ensemble.errors import UsageError
 
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--mine", is_flag=True, help="Write cases from this repository's history, with no model call.")
+@click.option(
+    "--since", type=click.DateTime(["%Y-%m-%d", "%Y-%m", "%Y"]), metavar="DATE", help="Mine only later fixes."
+)
 @models_option("A live member. Repeat it.")
 @click.option("--panel", "panels", multiple=True, metavar="NAME", help="A live panel, or a,b,c. Repeat it to compare.")
 @click.option("--solo", metavar="MODEL", help="Also try this one model in all seats.")
@@ -26,23 +31,33 @@ from ensemble.errors import UsageError
 @click.option("--dry-run", is_flag=True, help="Check the cases and estimate the cost, and call no model.")
 @limit_options
 @output_options
-def command(record: Path | None, jobs: int, dry_run: bool, yes: bool, **options: Any) -> None:
-    """Compare strategies and panels on changes with known bugs, or on labelled plans.
+def command(
+    mine: bool, since: datetime | None, record: Path | None, jobs: int, dry_run: bool, yes: bool, **options: Any
+) -> None:
+    """Compare strategies and panels on changes with known bugs, or on planning tasks.
 
     FILES hold recorded answers (.jsonl) or your own cases (.yaml), which run live. With no file it takes the
     shipped suite: its recorded answers, which need no key, or live with -m or --panel.
 
     \b
       ensemble bench
-      ensemble bench --panel default --panel fast --budget 20 -o bench.html
+      ensemble bench --mine --since 2025-01-01 -o cases.yaml
+      ensemble bench cases.yaml --panel default --panel fast --budget 20 -o bench.html
       ensemble bench reviews.jsonl --reviewers a,b,c --arbiter MODEL
     """
     from ensemble.bench.benchmark import BenchOptions, set_up_benchmark
     from ensemble.bench.formats import render
-    from ensemble.cli.bench_steps import announce, measure, recording_output
+    from ensemble.cli.bench_steps import announce, measure, mine_cases, recording_output
     from ensemble.common.project import Project
 
     output = Output.take(options)
+    if mine:
+        if any(options[name] for name in ("files", "models", "panels")):
+            raise UsageError("--mine only writes cases. Pass -o cases.yaml, and then run `ensemble bench cases.yaml`.")
+        mine_cases(since, output)
+        return
+    if since:
+        raise UsageError("--since chooses the history to mine. Pass --mine too.")
     if output.format == "sarif":
         raise UsageError("SARIF holds reviews only. Use terminal, markdown, json or html.")
     bench = set_up_benchmark(BenchOptions(**options), Project.at(Path.cwd()))

@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +13,8 @@ import click
 
 from ensemble import api
 from ensemble.bench.benchmark import Benchmark
+from ensemble.bench.cases import from_folder
+from ensemble.bench.mining.cases import cases_file, mine
 from ensemble.bench.recorded import recorded_line
 from ensemble.bench.report import Report, build_report
 from ensemble.bench.running import answered_cases, estimate, models_used, run_trials
@@ -18,6 +22,7 @@ from ensemble.bench.trial import Trial
 from ensemble.cli.invocation import ask_on_terminal
 from ensemble.cli.output import Output
 from ensemble.cli.progress import PlainLines
+from ensemble.common.project import Project
 from ensemble.errors import UsageError
 from ensemble.events import Notice
 from ensemble.models.budget import Budget
@@ -26,6 +31,18 @@ from ensemble.reports.spending import money
 from ensemble.reports.text import one_line
 from ensemble.request import Options
 from ensemble.results import Usage
+
+
+def mine_cases(since: datetime | None, output: Output) -> None:
+    root, folder = Project.at(Path.cwd()).root, (output.file or Path("-")).resolve().parent
+    cases = mine(root, since)
+    output.write(cases_file(cases, None if Project.at(folder).root == root else from_folder(root, folder)))
+    found = Counter(case.mined for case in cases)
+    click.echo(
+        f"{words.count(len(cases), 'case')}: {found['message']} named by their fix, {found['blame']} by blame"
+        f" (less sure), {found['clean']} likely clean. Read them, then run `ensemble bench {output.file or 'FILE'}`.",
+        err=True,
+    )
 
 
 def recording_output(file: Path | None, bench: Benchmark) -> Output | None:

@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 
 from ensemble.store.store import Store
-from tests.support.replies import Reply, status
+from tests.support.panel import run_cli
+from tests.support.replies import Reply, ToolCall, status
 
 PANEL = ["-m", "openai/alpha", "-m", "openai/beta", "-m", "openai/gamma"]
 DIFF = "--- a/pay.py\n+++ b/pay.py\n@@ -1 +1 @@\n-share = total\n+share = total / len(people{})\n"
@@ -131,3 +132,59 @@ def test_a_bad_case_is_named_before_anything_is_spent(bench, cases, server, entr
     assert (done.exit_code, server.requests) == (2, [])
     assert "cases.yaml, line 3" in done.stderr
     assert complaint in done.stderr
+
+
+def test_a_tie_goes_to_the_cheapest_and_names_its_model(bench, cases):
+    cases.write_text(json.dumps({"cases": [{"id": f"c{n}", "diff": "0.diff", "bugs": [BUG]} for n in range(6)]}))
+    chosen = bench(cases, *PANEL, "--strategy=judge").report["recommendation"]
+    assert (chosen["config"], chosen["more_cases"]) == ("models: [openai/alpha]\nstrategy: vote\n", 24)
+    assert "against cost" in bench(cases, *PANEL, "--strategy=judge", format="html").stdout
+
+
+def test_members_see_nothing_later_than_the_commit_through_any_tool(bench, cases, server, repo):
+    repo.commit({"pay.py": "share = total\n"})
+    faulty = repo.commit({"pay.py": "share = total / len(people)\n"}, "Split the bill")
+    fix = repo.commit({"pay.py": "HINDSIGHT\n", "AGENTS.md": "HINDSIGHT"}, f"HINDSIGHT\n\nRegression from {faulty}")
+    repo.git("tag", "release")
+    repo.write({"pay.py": "HINDSIGHT, not committed\n", "notes.py": "HINDSIGHT"})
+    repo.git("add", "pay.py")
+    cases.write_text(json.dumps({"repository": str(repo.root), "cases": [{"commit": faulty, "bugs": [BUG]}]}))
+    revisions = ["", "HEAD", "main", "release", fix, f"{faulty}..main", "main:pay.py", ":/Regression", "@{0}"]
+    calls = [("git", {"command": c, "rev": rev}) for c in ("log", "show", "diff") for rev in revisions]
+    calls += [("git", {"command": "blame", "rev": rev, "path": "pay.py"}) for rev in revisions]
+    calls += [("git", {"command": "diff", "staged": True}), ("grep", {"pattern": "HIND."})]
+    calls += [("read", {"path": path}) for path in ("pay.py", "notes.py", "AGENTS.md")]
+    turns = iter([Reply(tool_calls=[ToolCall(*call) for call in calls[n : n + 15]]) for n in range(0, len(calls), 15)])
+    server.respond = lambda request: next(turns, {"findings": []})
+    assert bench(cases, "-m", "openai/alpha", "--strategy=vote").exit_code == 0
+    assert server.requests[-1].text.count("Split the bill") > 2
+    assert "HINDSIGHT" not in server.requests[-1].text
+
+
+def test_a_benchmark_never_continues_an_earlier_review(bench, cases, server, repo):
+    repo.commit({"pay.py": "share = total\n"})
+    commit = repo.commit({"pay.py": "share = total / len(people)\n"})
+    assert run_cli("review", "--commit", commit, *PANEL).exit_code == 1
+    server.respond = lambda request: {"findings": []}
+    repo.write({"ours.yaml": json.dumps({"cases": [{"commit": commit, "bugs": [BUG]}]})})
+    asked = len(server.requests)
+    rows = bench("ours.yaml", "-m", "openai/beta", "-m", "openai/delta", "--strategy=judge").rows
+    assert (rows["judge"]["measures"]["recall"], rows["vote + unconfirmed"]["measures"]["recall"]) == (0, 0)
+    assert not any(FINDING["title"] in request.text for request in server.requests[asked:])
+
+
+def test_live_plans_are_graded_blind_and_can_be_recorded(bench, cases, server):
+    def respond(request):
+        if request.model != "grader":
+            return {"summary": "A plan.", "steps": [{"id": "1", "title": titles[request.model]}]}
+        first, second = request.text.partition("The first plan:")[2].split("The second plan:")
+        return {"better": ("second", "neither", "first")[1 + ("Redis" in first) - ("Redis" in second)]}
+
+    titles, server.respond = {"alpha": "Count in Redis", "beta": "Write tests", "gamma": "Add a flag"}, respond
+    cases.write_text("cases:\n  - task: Limit the rate of requests\n")
+    assert "--grader" in bench(cases, *PANEL).stderr
+    done = bench(cases, *PANEL, "--strategy=vote", "--grader=openai/grader", "--record=plans.jsonl")
+    again = bench("plans.jsonl", "--grader=openai/grader")
+    for rows in (done.rows, again.rows):
+        assert [round(rows[name]["measures"]["preferred"]) for name in ("alpha", "beta", "vote")] == [83, 33, 83]
+    assert not any(re.search("alpha|vote", r.text) for r in server.requests if r.model == "grader")

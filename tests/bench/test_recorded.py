@@ -2,10 +2,12 @@ import json
 import re
 
 import pytest
+import yaml
 
 from ensemble.bench.benchmark import SUITE
 from ensemble.bench.cases import read_changes
 from ensemble.bench.recorded import read_recorded
+from tests.support.panel import confirm_by_title
 from tests.support.paths import SHARED
 from tests.support.replies import status
 
@@ -193,3 +195,51 @@ def test_a_reviewers_name_stays_text(bench, jsonl, format):
     assert "img src" in text
     assert "\x1b" not in text
     assert format == "terminal" or "<img" not in text
+
+
+def test_an_arbiter_gets_the_code_and_the_checks_of_a_large_recorded_diff(bench, jsonl, server, tmp_path):
+    lines = "".join(f"+value_{n} = compute_the_value({n}, scale={n})\n" for n in range(1, 2001))
+    (tmp_path / "large.diff").write_text(f"--- /dev/null\n+++ b/values.py\n@@ -0,0 +1,2000 @@\n{lines}")
+    real = {"title": "Wrong scale", "file": "values.py", "quote": "compute_the_value(1500, scale=1500)"}
+    invented = {"title": "Runs a shell", "file": "values.py", "quote": "os.system(command)"}
+    case = {"diff": "large.diff", "bugs": [], "reviews": {"a": [real], "b": [invented]}}
+    bench(jsonl(case), "--arbiter=openai/alpha", "--strategy=judge")
+    assert "1501 +value_1501 = " in server.requests[0].text
+    assert "check: The quote is not in the code." in server.requests[0].text
+
+
+def test_every_pair_is_scored_and_the_smallest_panel_that_ties_the_best_is_chosen(bench, jsonl):
+    case = {**REVIEWS, "reviews": {"a": [LEAK], "b": [RACE], "c": [NIT]}}
+    done = bench(jsonl(*[case] * 30))
+    pairs = {row["name"]: row["measures"]["f1"] for row in done.report["subsets"][0]["rows"]}
+    assert [pairs[f"{pair}: vote + unconfirmed"] for pair in ("a+b", "a+c", "b+c")] == [100, 50, 50]
+    assert pairs["a+b: vote"] == 0
+    answer = done.report["recommendation"]
+    assert (yaml.safe_load(answer["config"]), answer["more_cases"]) == ({"models": ["a", "b"], "strategy": "vote"}, 0)
+    assert bench(jsonl(*[case] * 30), format="terminal").stdout.endswith("strategy: vote\n")
+
+
+def test_a_pair_gets_the_judges_rulings_without_another_call(bench, jsonl, server):
+    server.respond = confirm_by_title
+    case = {**REVIEWS, "reviews": {"a": [LEAK], "b": [RACE], "c": [LEAK]}}
+    rows = bench(jsonl(case), "--arbiter=openai/alpha", "--strategy=judge").report["subsets"][0]["rows"]
+    recall = {row["name"]: row["measures"]["recall"] for row in rows}
+    assert (recall["b+c: judge"], recall["a+c: judge"], len(server.requests)) == (100, 50, 1)
+
+
+def test_too_few_cases_say_how_many_more_it_takes(bench, jsonl):
+    def more_cases(times):
+        cases = [{"bugs": ["leak"], "reviews": {name: [LEAK] for name in names}} for names in ["ab"] * 6 + ["a", "b"]]
+        return bench(jsonl(*cases * times)).report["recommendation"]["more_cases"]
+
+    few = bench(jsonl(REVIEWS)).report["recommendation"]
+    assert (few["config"], few["more_cases"]) == ("", 29)
+    assert "29 more" in few["sentence"]
+    assert more_cases(1) > more_cases(3) > 0
+
+
+def test_the_page_opens_with_the_answer_and_plots_no_unknown_cost(bench):
+    page = bench(format="html").stdout
+    assert page.index("within noise of the best") < page.index("<table>")
+    assert "<circle" not in page
+    assert "<dt>False alarms</dt>" in page
