@@ -46,6 +46,8 @@ class ModelCall:
     """The model must answer now, without calling a tool."""
     ids: tuple[str, ...] = ()
     """The values allowed in the answer's `ids` and `sources`."""
+    deadline: float = 600
+    """The seconds that the caller allows for the whole question. They set how long a stream may pause."""
 
 
 @dataclass(frozen=True)

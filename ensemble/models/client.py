@@ -17,6 +17,7 @@ from pydantic import BaseModel
 
 from ensemble.models import local
 from ensemble.models.facts import provider_of, row_of
+from ensemble.models.streams import StreamReader
 
 # Left alone, litellm loads a .env file and fetches its catalogue and tokenizers from the network.
 _SWITCHES = {
@@ -41,6 +42,7 @@ def load() -> Any:
         if collecting:
             gc.enable()
     litellm.suppress_debug_info = True
+    litellm.disable_token_counter = True  # it would load a tokenizer for each stream; we estimate missing counts
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logger = logging.getLogger(name)
         logger.handlers = [logging.NullHandler()]  # its own handler writes to stdout
@@ -48,6 +50,7 @@ def load() -> Any:
     # It makes each call's coroutine in a thread, and drops it unstarted if the call is cancelled meanwhile.
     warnings.filterwarnings("ignore", r"coroutine '[\w.]*(completion|responses?)\w*' was never awaited", RuntimeWarning)
     warnings.filterwarnings("ignore", r".* `ReadOnly` qualifier", UserWarning)  # pydantic, about litellm's Gemini types
+    warnings.filterwarnings("ignore", r"Accessing the 'model_\w*fields' attribute", DeprecationWarning)
     local.register(litellm)
     return litellm
 
@@ -56,17 +59,36 @@ def strict_schema(schema: type[BaseModel]) -> dict[str, Any]:
     return dict(load().utils.type_to_response_format_param(schema)["json_schema"]["schema"])
 
 
-async def send(request: dict[str, Any]) -> Any:
+async def send(request: dict[str, Any], reader: StreamReader) -> Any:
     _register_unknown(request["model"])
     loop = asyncio.get_running_loop()
     if loop not in _closers:
         _closers[loop] = _close_with_loop()
         await anext(_closers[loop])
     # Our own log of the call, since the Responses bridge drops `logger_fn`.
-    log = load().Logging(request["model"], request["messages"], False, "acompletion", datetime.now(), str(uuid4()), "")
-    response = await load().acompletion(**request | _no_storage_options(request), litellm_logging_obj=log)
-    _use_final_answer(response, log.model_call_details.get("original_response"))
+    streamed = "stream" in request
+    about = (request["model"], request["messages"], streamed, "acompletion", datetime.now(), str(uuid4()), "")
+    log = load().Logging(*about)
+    arguments = _with_output_config(request) | _no_storage_options(request)
+    response = await load().acompletion(**arguments, litellm_logging_obj=log)
+    body = log.model_call_details.get("original_response")
+    if streamed:
+        response, body = await reader.read(response, load())
+    _use_final_answer(response, body)
     return response
+
+
+def _with_output_config(request: dict[str, Any]) -> dict[str, Any]:
+    """Moves Anthropic's schema to output_config, as litellm would send it as the deprecated output_format."""
+    provider, _, name = request["model"].partition("/")
+    if provider != "anthropic" or "response_format" not in request:
+        return request
+    given = {key: request[key] for key in ("response_format", "reasoning_effort") if key in request}
+    mapped = load().get_optional_params(model=name, custom_llm_provider=provider, **given)
+    if "output_format" not in mapped:
+        return request
+    rest = {key: value for key, value in request.items() if key != "response_format"}
+    return rest | {"output_config": mapped.get("output_config", {}) | {"format": mapped["output_format"]}}
 
 
 def _use_final_answer(response: Any, body: Any) -> None:
@@ -75,9 +97,11 @@ def _use_final_answer(response: Any, body: Any) -> None:
         items = [item for item in json.loads(body)["output"] if item["type"] == "message"]
         final = [item for item in items if item.get("phase") != "commentary"]
         message = response.choices[0].message
+        if refusals := [part["refusal"] for item in final for part in item["content"] if part.get("refusal")]:
+            message.refusal = refusals[0]
         if (len(items) > 1 or len(final) < len(items)) and not message.tool_calls:
             parts = [part for item in final for part in item["content"]]
-            message.content = "\n".join(part.get("text") or part.get("refusal") or "" for part in parts)
+            message.content = "\n".join(part.get("text") or "" for part in parts)
             message.provider_specific_fields = None  # they describe the message that litellm kept
 
 

@@ -19,12 +19,19 @@ _SPENT = re.compile(
     r"|exceeded your current quota(?![\s\S]*retryDelay)|spend(ing)? (limit|cap)|usage limit|billing.hard.limit|per.?day"
 )
 _PER_MINUTE = re.compile(r"(?i)per.?minute")
+_NO_ALLOWANCE = re.compile(r"(?i)\blimit: 0\b(?!\.\d)")
+_OVER_A_MINUTE = re.compile(r"(?i)request too large.{0,200}per min")
+_OVERLOADED = re.compile(r"(?i)overloaded|high demand|at capacity")
+_NO_STREAM = re.compile(r"(?i)\bstream\w*.{0,30}(not |un)(supported|implemented)|not support.{0,20}\bstream")
+_NO_ACCESS = re.compile(r"(?i)(not|n't) have access to|not available (to|for|on)|model identifier is invalid")
+_BROKEN_STREAM = re.compile(r"MidStreamFallbackError|unexpected response from Ollama")
 _BAD_KEY = re.compile(r"(?i)AuthenticationError|api.key.(not valid|invalid)|missing.{0,30}(api.key|credentials)")
 _OVERFLOW = re.compile(r"(?i)context.?(length|window|size)|(prompt|input) is too long|input token count")
 _POLICY = re.compile(r"(?i)content.?(policy|filter|management)|safety system|usage polic")
 _UNREACHABLE = re.compile(r"(?i)cannot connect|connection refused|Connect(or)?Error|connection attempts")
 _DROPPED = re.compile(
     r"(?i)disconnected|connection (error|reset|closed)|payload is not completed|ReadError|broken pipe"
+    r"|stream ended before|closed the responses stream"
 )
 _PAGE = re.compile(r"(?i)<!doctype html|<html|Expecting value: line 1 column 1")
 _BY_STATUS: dict[int, Cause] = {
@@ -35,13 +42,22 @@ _BY_STATUS: dict[int, Cause] = {
     408: "timeout",
     413: "context_overflow",
     429: "rate_limit",
+    503: "overloaded",
     504: "timeout",
+    524: "timeout",  # Cloudflare gave up waiting, while the model works on
+    529: "overloaded",
 }
 _ADVICE: dict[Cause, str] = {
     "auth": "The provider refused the key ({said}). Check {key} and that it may use this model.",
     "quota": "The quota or credit is spent ({said}). Add credit, or choose another model with -m.",
     "not_found": "The model {name} was not found ({said}). Replace it with -m or the `models` setting.",
     "rate_limit": "Rate limited ({said}). Run it again later, or lower the `concurrency` setting.",
+    "no_access": "The key cannot use {name} ({said}). Check {key} and its plan, or choose another model with -m.",
+    "over_rate_limit": (
+        "One request is above the key's tokens per minute ({said}). "
+        "Raise that limit, or set context_window below it under {settings}."
+    ),
+    "overloaded": "The provider is overloaded ({said}). Run it again later.",
     "server": "The provider's server failed ({said}). Run it again later.",
     "connection": "The connection to {host} failed ({said}). Check the network and that the server is running.",
     "timeout": "The provider timed out ({said}). Run it again later.",
@@ -111,6 +127,14 @@ def _failure(chain: list[Any], model: Model) -> Failure:
 
 
 def _cause(status: int, text: str) -> Cause:
+    if status == 429 and _NO_ALLOWANCE.search(text):  # Gemini's free tier has no quota at all for some models
+        return "no_access"
+    if status in (413, 429) and _OVER_A_MINUTE.search(text):
+        return "over_rate_limit"
+    if status in (400, 403) and _NO_ACCESS.search(text):
+        return "no_access"
+    if status and _NO_STREAM.search(text):
+        return "bad_request"
     if status in (400, 403, 429) and _SPENT.search(text) and not _PER_MINUTE.search(text):
         return "quota"
     if status in _BY_STATUS:
@@ -120,9 +144,11 @@ def _cause(status: int, text: str) -> Cause:
         (_OVERFLOW.search(text), "context_overflow"),
         (_POLICY.search(text), "refused"),
         (400 <= status < 500, "bad_request"),
+        (_OVERLOADED.search(text), "overloaded"),
         (status >= 500 or "MALFORMED_FUNCTION_CALL" in text, "server"),
         (_UNREACHABLE.search(text) or _DROPPED.search(text), "connection"),
         ("Timeout" in text, "timeout"),
+        (_BROKEN_STREAM.search(text), "server"),
         ("Unknown items in responses API response" in text, "empty"),
     ]
     return next((cause for sign, cause in signs if sign), "malformed")
@@ -139,19 +165,28 @@ def _status(chain: list[Any]) -> int:
     """Returns the real HTTP status, or 0. litellm changes some, and makes up 408, 422 or 500 where there was none."""
     if answered := [link for link in chain if type(link).__name__ == "HTTPStatusError"]:
         return int(answered[-1].response.status_code)
-    told = getattr(chain[0], "status_code", 0)  # routers put their upstream's error in the body of a 200
-    return told if told in (400, 402, 403, 404, 429, 502, 503) else 0
+    # Routers put their upstream's error in the body of a 200, or in an event of the stream.
+    for link in chain:
+        if type(link) is Exception and isinstance(bare := getattr(link, "status_code", None), int) and bare != 422:
+            return bare
+        body = f"{getattr(link, 'body', '')} {_head(link)}"
+        if code := re.search(r"""["']code["']: ?["']?([45]\d\d)\b""", body):
+            return int(code[1])
+    told = getattr(chain[0], "status_code", 0)
+    made_up = "Got unexpected response" in _head(chain[0])
+    return told if told in (400, 402, 403, 404, 429, 502, 503) and not made_up else 0
 
 
 def _head(error: BaseException) -> str:
-    return str(error).partition("Traceback")[0][:8000]
+    return (str(error) or str(getattr(error, "message", ""))).partition("Traceback")[0][:8000]
 
 
 def _own_words(error: BaseException) -> str:
     """Extracts the provider's message from litellm's prefixes and the JSON around it."""
     if quoted := re.search(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1)[^\\])+)\1""", _head(error)):
         return quoted[2].replace("\\n", " ")
-    return re.sub(r"^(?:[\w.]+ ?(?:Error|Exception|Timeout) ?[:-] *)+", "", _head(error)) or type(error).__name__
+    own = _head(error).partition(" Original exception: ")[0]
+    return re.sub(r"^(?:[\w.]+ ?(?:Error|Exception|Timeout) ?[:-] *)+", "", own) or type(error).__name__
 
 
 def _retry_after(error: BaseException, text: str) -> float | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from ensemble import limits
@@ -22,6 +23,11 @@ class CutOff(ModelError):
         """The answer up to the cut."""
 
 
+class OnlyReasoning(ModelError):
+    def __init__(self) -> None:
+        super().__init__("empty", "The answer was empty, apart from reasoning. Run it again, or choose another model.")
+
+
 def read_reply(model: Model, request: dict[str, Any], response: Any) -> Reply:
     if not response.choices:
         raise ModelError("empty", "The reply held no answer. Run it again, or choose another model.")
@@ -38,8 +44,18 @@ def read_reply(model: Model, request: dict[str, Any], response: Any) -> Reply:
             text[: limits.ANSWER_CHARS],
         )
     calls = [ToolCall(c.id, c.function.name or "", c.function.arguments or "{}") for c in message.tool_calls or ()]
+    if not (text.strip() or calls) and getattr(message, "reasoning_content", None):
+        raise OnlyReasoning
     check_size(text + "".join(call.name + call.arguments for call in calls))
-    return Reply(text, message.model_dump(exclude_none=True), calls, _prompt_cut(model, request["messages"], response))
+    return Reply(text, _replayable(message), calls, _prompt_cut(model, request["messages"], response))
+
+
+def _replayable(message: Any) -> Message:
+    """OpenRouter wants reasoning_details back on the message itself, where litellm does not leave them."""
+    fields: Message = message.model_dump(exclude_none=True)
+    if details := fields.get("provider_specific_fields", {}).pop("reasoning_details", None):
+        fields["reasoning_details"] = details
+    return fields
 
 
 def check_size(answer: str) -> None:
@@ -59,9 +75,13 @@ def read_usage(model: Model, response: Any, estimated_input: int) -> Usage:
         cached_tokens=_count(response, "prompt_tokens_details", "cached_tokens"),
         reasoning_tokens=_count(response, "completion_tokens_details", "reasoning_tokens"),
     )
-    written = _count(response, "cache_creation_input_tokens")
     usage.cost = cost_of(
-        model, usage.input_tokens, usage.output_tokens, cache_read=usage.cached_tokens, cache_written=written
+        model,
+        usage.input_tokens,
+        usage.output_tokens,
+        cache_read=usage.cached_tokens,
+        cache_written=_count(response, "prompt_tokens_details", "cache_write_tokens"),
+        at=datetime.now(UTC),
     )
     return usage
 
@@ -75,6 +95,7 @@ def _count(response: Any, *path: str) -> int:
 
 def _estimate_output(choice: Any) -> int:
     text = (choice.message.content or "") + "".join(c.function.arguments or "" for c in choice.message.tool_calls or ())
+    text += getattr(choice.message, "reasoning_content", None) or ""
     return estimate_tokens(text) if text else 0
 
 

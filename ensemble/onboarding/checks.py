@@ -144,7 +144,7 @@ async def _probe(gateway: Gateway, model: Model, call: ModelCall, timeout: float
         await gateway.prepare(model)
         began = time.monotonic()
         async with asyncio.timeout(timeout):
-            await gateway.complete(model, call, usage, _fail_on_rate_limit)
+            await gateway.complete(model, call, usage, _fail_if_busy)
     except ModelError as error:
         return Check(model.name, "failed", str(error))
     except TimeoutError:
@@ -152,8 +152,10 @@ async def _probe(gateway: Gateway, model: Model, call: ModelCall, timeout: float
     return Check(model.name, "ok", f"answered in {duration(time.monotonic() - began)}, cost {money(usage.cost)}")
 
 
-def _fail_on_rate_limit(note: str) -> None:
+def _fail_if_busy(note: str) -> None:
     if note.startswith("rate limited"):
         raise ModelError(
             "rate_limit", "Rate limited (HTTP 429). Try again later, or raise the limit with the provider."
         )
+    if note.startswith("overloaded"):
+        raise ModelError("overloaded", "The provider is overloaded. Try again later.")

@@ -15,7 +15,7 @@ FAULTS = {
     "429 for an hour": (rate_limit(3600), "Rate limited"),
     "quota": (replies.QUOTA, "credit is spent"),
     "500": (status(500), "server failed"),
-    "503": (status(503), "server failed"),
+    "503": (status(503), "overloaded"),
     "dropped": (replies.DROP, "connection"),
     "html": (replies.HTML, "web page"),
     "empty": (replies.EMPTY, "empty|no answer"),

@@ -47,13 +47,16 @@ class Asker:
     budget: float | None = None
     usage: Usage = field(default_factory=Usage)
     notes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
 
     def __post_init__(self):
-        self.gateway = Gateway(Prompts(), self.budget)
+        self.gateway = Gateway(Prompts(), self.budget, self.notices.append)
 
     async def __call__(self, who, messages=QUESTION, **call):
         who = model(who) if isinstance(who, str) else who
-        return await self.gateway.complete(who, ModelCall(messages, **call), self.usage, self.notes.append)
+        call = ModelCall(messages, **call)
+        return await self.gateway.complete(who, call, self.usage, self.notes.append, self.shown.append)
 
 
 def in_turn(*answers):

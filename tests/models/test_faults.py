@@ -1,6 +1,7 @@
 import asyncio
 import time
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -24,7 +25,9 @@ MATRIX = {
     "500": (status(500), "server", 3),
     "502 page": (Fault("html", 502), "server", 3),
     "504": (status(504), "timeout", 2),
-    "529": (status(529), "server", 3),
+    "503": (status(503), "overloaded", 6),
+    "524": (Fault("html", 524), "timeout", 2),
+    "529": (status(529), "overloaded", 6),
     "quota": (replies.QUOTA, "quota", 1),
     "overflow": (replies.OVERFLOW, "context_overflow", 1),
     "policy": (status(400, "Your prompt was flagged by our content policy."), "refused", 1),
@@ -36,12 +39,6 @@ MATRIX = {
     "all thinking": (replies.cut_off(""), "cut_off", 1),
     "oversized": (Reply("x" * (limits.ANSWER_CHARS + 1)), "malformed", 1),
 }
-
-
-@pytest.fixture(autouse=True)
-def no_backoff(monkeypatch):
-    for name in ("BACKOFF", "RATE_BACKOFF"):
-        monkeypatch.setattr(retries, name, lambda state: 0)
 
 
 async def failure(who, ask=None, **call):
@@ -56,6 +53,8 @@ async def test_a_fault_is_named_in_one_plain_line(server, capfd, name, fault, ca
     server.respond = lambda request: fault
     ask = Asker()
     error = await failure(name, ask, schema=Answer, tools=[READ])
+    if (name, fault) == (WIRES["gemini"], replies.HTML):
+        requests += 1  # it looks like an empty stream, so it is asked for once more without one
     assert (error.cause, len(server.requests), ask.usage.calls) == (cause, requests, requests)
     assert len(str(error)) < 400
     assert not [noise for noise in ("\n", "<", "Traceback", "litellm") if noise in str(error)]
@@ -65,8 +64,7 @@ async def test_a_fault_is_named_in_one_plain_line(server, capfd, name, fault, ca
 @pytest.mark.parametrize("wire", ["openai", "responses", "anthropic", "gemini"])
 async def test_a_refusal_is_a_failure(server, wire):
     server.respond = lambda request: replies.REFUSAL
-    # litellm drops a refusal's text on the responses route.
-    assert (await failure(WIRES[wire])).cause == ("empty" if wire == "responses" else "refused")
+    assert (await failure(WIRES[wire])).cause == "refused"
 
 
 @every_wire
@@ -92,10 +90,14 @@ async def test_the_callers_deadline_ends_a_slow_call_and_hangs_up(server, name, 
 
 @every_wire
 async def test_a_passing_fault_is_retried_with_a_note(server, name):
-    server.respond = in_turn(status(503), rate_limit(0), "Fine.")
+    server.respond = in_turn(status(500), rate_limit(0), "Fine.")
     ask = Asker()
     assert (await ask(name)).text == "Fine."
     assert ask.notes == ["server error, retrying in 1 s", "rate limited, retrying in 1 s"]
+
+
+def test_the_waits_for_a_busy_model_add_up_to_about_a_minute():
+    assert 55 < sum(retries.RATE_BACKOFF(SimpleNamespace(attempt_number=n)) for n in range(1, 6)) < 70
 
 
 @pytest.mark.parametrize("wire", ["openai", "responses", "anthropic", "gemini"])

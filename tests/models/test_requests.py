@@ -29,7 +29,7 @@ async def tool_loop(server, name):
 async def test_a_tool_loop_ends_in_an_answer_held_to_the_schema(server, wire):
     first, last = await tool_loop(server, WIRES[wire])
     assert (first.wire, first.tools) == (wire, ["read"])
-    assert (last.tools, last.tool_results) == ([], ["x = 1"])
+    assert (last.tools, last.tool_results) == (["read"] if wire == "anthropic" else [], ["x = 1"])
     assert list(last.schema["properties"]) == ["items"]
     assert "temperature" not in json.dumps(first.body)
 
@@ -162,7 +162,7 @@ async def test_ollama_is_told_its_window(server):
 async def test_only_anthropic_gets_cache_marks_and_the_callers_messages_stay_as_they_were(server, wire):
     first, last = await tool_loop(server, WIRES[wire])
     marks = [json.dumps(request.body).count("cache_control") for request in (first, last)]
-    assert marks == ([1, 2] if wire == "anthropic" else [0, 0])
+    assert marks == ([2, 2] if wire == "anthropic" else [0, 0])
     assert QUESTION[0] == {"role": "system", "content": "You review code."}
 
 

@@ -1,12 +1,15 @@
 import asyncio
 import random
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import pytest
 
+from ensemble.config import shipped_panels
 from ensemble.errors import ModelError
-from ensemble.models import client, retries
+from ensemble.models import client
 from ensemble.models.budget import Budget
+from ensemble.models.facts import rows
 from ensemble.models.prices import cost_of
 from tests.models.asking import WIRES, Asker, in_turn, model
 from tests.support import replies
@@ -36,15 +39,42 @@ async def test_a_call_costs_what_a_sum_by_hand_says(server, wire, dollars):
     assert ask.usage.cost == pytest.approx(dollars)
 
 
-@pytest.mark.parametrize("name", ["openai/gpt-5.4", WIRES["anthropic"], WIRES["gemini"]])
+SHIPPED = {name for group in shipped_panels().values() for names in group.values() for name in names}
+
+
+@pytest.mark.parametrize("name", sorted(name for name in SHIPPED if not name.startswith(("local/", "ollama/"))))
 @pytest.mark.parametrize("tokens", [1000, 300_000])
 def test_prices_agree_with_litellm_for_short_and_long_prompts(name, tokens):
-    theirs = client.load().cost_per_token(model=name, prompt_tokens=tokens, completion_tokens=500)
-    assert cost_of(model(name), tokens, 500) == pytest.approx(sum(theirs))
+    litellm = client.load()
+    details = {"cached_tokens": 400, "cache_write_tokens": 100, "cache_creation_tokens": 100}
+    usage = litellm.Usage(tokens, 500, tokens + 500, prompt_tokens_details=details)
+    theirs = sum(litellm.cost_per_token(model=name, prompt_tokens=tokens, completion_tokens=500, usage_object=usage))
+    ours = cost_of(model(name), tokens, 500, cache_read=400, cache_written=100, at=datetime.now(UTC))
+    assert ours == pytest.approx(theirs)
+
+
+def test_a_scheduled_price_applies_from_its_day(monkeypatch):
+    changes = [
+        {"effective_at": f"{year}-01-01T00:00:00Z", "input_cost_per_token": dollars / 1e6}
+        for year, dollars in [(2021, 3), (2020, 2), (2999, 4)]
+    ]
+    row = {"input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6, "scheduled_pricing": changes}
+    monkeypatch.setitem(rows(), "openai/alpha", row)
+    assert cost_of(model("openai/alpha"), 1_000_000, 0) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-6.2-sol", "openai/responses/gpt-6.2-sol", "anthropic/claude-sonnet-5-5"])
+@pytest.mark.parametrize("streams", [True, False])
+async def test_reported_cache_writes_are_priced(server, name, streams):
+    server.streams = streams
+    server.respond = lambda request: Reply("Fine.", input_tokens=1000, cache_write_tokens=800, output_tokens=100)
+    ask = Asker()
+    await ask(name)
+    assert ask.usage.cost == pytest.approx((200 * 2 + 800 * 2.5 + 100 * 10) / 1e6)
 
 
 def test_writing_to_the_cache_costs_extra():
-    assert cost_of(model("opus"), 1_000_000, 0, cache_written=1_000_000) == pytest.approx(6.25)
+    assert cost_of(model(WIRES["anthropic"]), 1_000_000, 0, cache_written=1_000_000) == pytest.approx(6.25)
 
 
 async def test_a_rejected_reply_is_paid_for(server):
@@ -93,8 +123,7 @@ async def test_a_member_that_hangs_does_not_starve_the_others_and_counts_as_spen
         await ask(priced("openai/beta"))
 
 
-async def test_errors_cost_nothing_but_a_dropped_call_may_have(server, monkeypatch):
-    monkeypatch.setattr(retries, "BACKOFF", lambda state: 0)
+async def test_errors_cost_nothing_but_a_dropped_call_may_have(server):
     server.respond = in_turn(status(500), status(500), "Fine.", replies.DROP)
     ask = Asker(budget=0.02)
     await ask(priced())

@@ -1,5 +1,6 @@
 import pytest
 
+from ensemble.models import retries
 from tests.support.repository import Repository
 from tests.support.server import Server, provider_variables, refusing_url
 
@@ -14,7 +15,9 @@ def repo(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server(home, monkeypatch):
-    """The loopback server, with every provider's variables pointing at it."""
+    """The loopback server, with every provider's variables pointing at it. Retries wait only for a Retry-After."""
+    for name in ("BACKOFF", "RATE_BACKOFF"):
+        monkeypatch.setattr(retries, name, lambda state: 0)
     with Server() as running:
         for name, value in provider_variables(running.url).items():
             monkeypatch.setenv(name, value)

@@ -19,6 +19,7 @@ class Request:
     body: dict
     headers: dict[str, str] = field(default_factory=dict)
     """With lower-case names."""
+    streamed: bool = False
     hung_up: bool = False
     """The client closed the connection before the answer was complete."""
 
@@ -43,9 +44,13 @@ class Reply:
     output_tokens: int | None = None
     """Reasoning included."""
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
     delay: float = 0
     finish: Literal["stop", "length", "refusal", "empty"] = "stop"
+    thinking: str = ""
+    interruption: Literal["end", "drop", "error"] | float | None = None
+    """What happens to a stream before its last word: it ends, is dropped, sends an error, or pauses for seconds."""
 
     @property
     def text(self):

@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.replies import Fault, Reply, ToolCall, smallest
 from tests.support.wires import BY_PATH_ENDING, ollama
+from tests.support.wires.openai import pieces
 
 TICK = 0.02
 
@@ -54,6 +55,14 @@ def as_reply(answer, request):
     return replace(answer, **{name: count for name, count in counted.items() if getattr(answer, name) is None})
 
 
+def frame(wire, event):
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    if wire is ollama:
+        return f"{json.dumps(event)}\n"
+    return (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 512
 
@@ -61,6 +70,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.respond = respond_with_least
+        self.streams = True
+        """If False, it sends plain JSON even when it is asked for a stream."""
         self.requests = []
         self.errors = []
         self.closing = threading.Event()
@@ -104,13 +115,38 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(404, {"error": {"message": f"No such path: {path}"}})
         request = wire.parse(path, json.loads(data))
         request.headers = {name.lower(): value for name, value in self.headers.items()}
+        request.streamed = bool(request.body.get("stream")) or path.endswith(":streamGenerateContent")
         self.server.requests.append(request)
         answer = self.server.respond(request)
         if isinstance(answer, Fault):
             return self.fail(wire, request, answer)
         reply = as_reply(answer, request)
         self.wait(request, reply.delay)
+        if request.streamed and self.server.streams:
+            return self.stream(wire, request, reply)
         return self.send(200, wire.answer(request, reply))
+
+    def stream(self, wire, request, reply):
+        frames = [frame(wire, event) for event in wire.events(request, wire.answer(request, reply))]
+        kind = "application/x-ndjson" if wire is ollama else "text/event-stream"
+        self.begin(200, {"Content-Type": kind, "Transfer-Encoding": "chunked"})
+        if reply.interruption:
+            last_piece = json.dumps(pieces(reply.text or reply.thinking)[-1])
+            stop = next(index for index, text in enumerate(frames) if last_piece in text)
+            self.write_chunk("".join(frames[:stop]))
+            if reply.interruption == "drop":
+                raise ConnectionAbortedError
+            if isinstance(reply.interruption, str):
+                frames = [frame(wire, wire.broken())] if reply.interruption == "error" else []
+            else:
+                self.wait(request, reply.interruption)
+                frames = frames[stop:]
+        self.write_chunk("".join(frames))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def write_chunk(self, text):
+        if data := text.encode():
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def fail(self, wire, request, fault):
         if fault.kind == "drop":

@@ -1,9 +1,10 @@
 """Anthropic's messages."""
 
+import json
 from uuid import uuid4
 
 from tests.support.replies import Request
-from tests.support.wires.openai import text_of
+from tests.support.wires.openai import pieces, text_of
 
 QUOTA = 400, "Your credit balance is too low to access the Anthropic API. Please go to Plans & Billing."
 OVERFLOW = 400, "prompt is too long: 210000 tokens > 200000 maximum"
@@ -48,6 +49,8 @@ def answer(request, reply):
     if SCHEMA_TOOL in offered(request.body) and isinstance(reply.content, dict):
         calls, blocks = [(SCHEMA_TOOL, reply.content)], []
     blocks += [{"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": name, "input": args} for name, args in calls]
+    if reply.thinking:
+        blocks.insert(0, {"type": "thinking", "thinking": reply.thinking, "signature": "c2lnbmF0dXJl"})
     finish = {"length": "max_tokens", "refusal": "refusal"}.get(reply.finish, "tool_use" if calls else "end_turn")
     return {
         "id": f"msg_{uuid4().hex}",
@@ -58,12 +61,39 @@ def answer(request, reply):
         "stop_reason": finish,
         "stop_sequence": None,
         "usage": {
-            "input_tokens": reply.input_tokens - reply.cached_tokens,
+            "input_tokens": reply.input_tokens - reply.cached_tokens - reply.cache_write_tokens,
             "cache_read_input_tokens": reply.cached_tokens,
-            "cache_creation_input_tokens": 0,
+            "cache_creation_input_tokens": reply.cache_write_tokens,
             "output_tokens": reply.output_tokens,
         },
     }
+
+
+def events(request, body):
+    opening = {"content": [], "stop_reason": None, "usage": body["usage"] | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": body | opening}
+    for index, block in enumerate(body["content"]):
+        emptied = {
+            field: type(block[field])() for field in ("text", "thinking", "signature", "input") if field in block
+        }
+        yield {"type": "content_block_start", "index": index, "content_block": block | emptied}
+        yield {"type": "ping"}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in _deltas(block))
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": body["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": body["usage"]["output_tokens"]}}
+    yield {"type": "message_stop"}
+
+
+def _deltas(block):
+    for field in ("text", "thinking", "signature"):
+        yield from ({"type": f"{field}_delta", field: piece} for piece in pieces(block.get(field)))
+    if "input" in block:
+        yield from ({"type": "input_json_delta", "partial_json": piece} for piece in pieces(json.dumps(block["input"])))
+
+
+def broken():
+    return {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 
 
 def error(fault):

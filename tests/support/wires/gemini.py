@@ -1,6 +1,7 @@
 """Gemini's generateContent."""
 
 from tests.support.replies import Request
+from tests.support.wires.openai import pieces
 
 QUOTA = 429, "You exceeded your current quota, please check your plan and billing details. Quota: RequestsPerDay"
 OVERFLOW = 400, "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
@@ -43,6 +44,8 @@ def parse(path, body):
 
 def answer(request, reply):
     parts = [{"text": reply.text}] if reply.text else []
+    if reply.thinking:
+        parts.insert(0, {"text": reply.thinking, "thought": True})
     for call in reply.tool_calls:
         parts.append({"functionCall": {"name": call.name, "args": call.arguments}, "thoughtSignature": "c2lnbmF0dXJl"})
     finish = "MAX_TOKENS" if reply.finish == "length" else "STOP"
@@ -60,6 +63,21 @@ def answer(request, reply):
             "totalTokenCount": reply.input_tokens + reply.output_tokens,
         },
     }
+
+
+def events(request, body):
+    for candidate in body["candidates"]:
+        for part in candidate.get("content", {}).get("parts", []):
+            for piece in [part | {"text": text} for text in pieces(part.get("text"))] or [part]:
+                content = {"role": "model", "parts": [piece]}
+                yield {"candidates": [{"index": 0, "content": content}], "modelVersion": request.model}
+    ending = {"content": {"role": "model", "parts": [{"text": ""}]}}
+    last = [each | ending if "content" in each else each for each in body["candidates"]]
+    yield body | {"candidates": last or [{"index": 0, "finishReason": "STOP"}]}
+
+
+def broken():
+    return {"error": {"code": 503, "message": "This model is experiencing high demand.", "status": "UNAVAILABLE"}}
 
 
 def error(fault):

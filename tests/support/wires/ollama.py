@@ -21,6 +21,8 @@ def parse(path, body):
 def answer(request, reply):
     """Ollama has no mark for a refusal: it arrives as prose."""
     message = {"role": "assistant", "content": reply.text}
+    if reply.thinking:
+        message["thinking"] = reply.thinking
     if reply.tool_calls:
         message["tool_calls"] = [{"function": {"name": c.name, "arguments": c.arguments}} for c in reply.tool_calls]
     return {
@@ -32,6 +34,18 @@ def answer(request, reply):
         "prompt_eval_count": reply.input_tokens,
         "eval_count": reply.output_tokens,
     }
+
+
+def events(request, body):
+    message, blank = body["message"], {"role": "assistant", "content": ""}
+    parts = [{field: piece} for field in ("thinking", "content") for piece in openai.pieces(message.get(field))]
+    for part in parts + [{"tool_calls": [call]} for call in message.get("tool_calls", [])]:
+        yield {"model": body["model"], "created_at": body["created_at"], "message": blank | part, "done": False}
+    yield body | {"message": blank}
+
+
+def broken():
+    return {"error": "an error was encountered while running the model"}
 
 
 def error(fault):

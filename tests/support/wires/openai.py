@@ -16,6 +16,12 @@ def text_of(content):
     return content or ""
 
 
+def pieces(text):
+    """Cuts a text as a stream would, into a few parts at most, so that long answers do not slow the tests."""
+    size = max(16, len(text or "") // 3 + 1)
+    return [text[start : start + size] for start in range(0, len(text or ""), size)]
+
+
 def parse(path, body):
     messages = body["messages"]
     tools = [] if body.get("tool_choice") == "none" else body.get("tools") or []
@@ -33,6 +39,8 @@ def parse(path, body):
 def answer(request, reply):
     message = {"role": "assistant", "content": None, "refusal" if reply.finish == "refusal" else "content": reply.text}
     finish = "length" if reply.finish == "length" else "stop"
+    if reply.thinking:
+        message["reasoning_content"] = reply.thinking
     if reply.tool_calls:
         calls = [{"name": call.name, "arguments": call.arguments_json} for call in reply.tool_calls]
         message["tool_calls"] = [{"id": f"call_{uuid4().hex}", "type": "function", "function": call} for call in calls]
@@ -47,10 +55,40 @@ def answer(request, reply):
             "prompt_tokens": reply.input_tokens,
             "completion_tokens": reply.output_tokens,
             "total_tokens": reply.input_tokens + reply.output_tokens,
-            "prompt_tokens_details": {"cached_tokens": reply.cached_tokens},
+            "prompt_tokens_details": cache_counts(reply),
             "completion_tokens_details": {"reasoning_tokens": reply.reasoning_tokens},
         },
     }
+
+
+def cache_counts(reply):
+    return {"cached_tokens": reply.cached_tokens, "cache_write_tokens": reply.cache_write_tokens}
+
+
+def events(request, body):
+    def chunk(delta, finish=None):
+        choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
+        return body | {"object": "chat.completion.chunk", "choices": choices, "usage": None}
+
+    for choice in body["choices"] or [{"message": {}, "finish_reason": "stop"}]:
+        message = choice["message"]
+        yield chunk({"role": "assistant", "content": ""})
+        for detail in message.get("reasoning_details", []):
+            yield chunk({"reasoning_details": [detail]})
+        for field in ("reasoning_content", "refusal", "content"):
+            yield from (chunk({field: piece}) for piece in pieces(message.get(field)))
+        for index, call in enumerate(message.get("tool_calls", [])):
+            yield chunk({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
+            for piece in pieces(call["function"]["arguments"]):
+                yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+        yield chunk({}, choice["finish_reason"])
+    if (request.body.get("stream_options") or {}).get("include_usage"):
+        yield body | {"object": "chat.completion.chunk", "choices": []}
+    yield "[DONE]"
+
+
+def broken():
+    return {"error": {"message": "The server had an error.", "type": "server_error", "param": None, "code": None}}
 
 
 def error(fault):
