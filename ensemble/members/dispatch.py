@@ -28,6 +28,7 @@ from ensemble.tools.toolset import Toolset
 ToolFactory = Callable[[], AbstractAsyncContextManager[Toolset]]
 Role = Literal["member", "merge"]
 T = TypeVar("T")
+_FATAL = ("auth", "quota", "no_access", "not_found")
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
@@ -120,7 +121,7 @@ class Dispatcher:
                             await _keep_patch(seat.report, toolset)
             except ModelError as error:
                 seat.fail(str(error))
-                if error.cause in ("auth", "quota", "not_found") or (error.cause == "timeout" and not seat.answered):
+                if error.cause in _FATAL or (error.cause == "timeout" and not seat.answered):
                     seat.fatal_error = error
                 return None
             if self.meter:

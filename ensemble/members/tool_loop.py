@@ -60,6 +60,7 @@ class Conversation(Generic[S]):
     _setback: str = ""
     """Why the current call is being retried, such as a rate limit."""
     _deadline: asyncio.Timeout = field(init=False)
+    _seconds: float = field(init=False)
 
     async def run(self, max_turns: int) -> str:
         """Returns the model's answer. At the turn limit, or when its window is full, it is told to answer now."""
@@ -88,6 +89,7 @@ class Conversation(Generic[S]):
 
     @asynccontextmanager
     async def time_limit(self, seconds: float) -> AsyncIterator[None]:
+        self._seconds = seconds
         try:
             async with asyncio.timeout(seconds) as self._deadline:
                 yield
@@ -97,10 +99,10 @@ class Conversation(Generic[S]):
 
     async def _call(self, *, final: bool) -> Reply:
         schema = None if self.question.schema is Prose else self.question.schema
-        call = ModelCall(list(self._messages), schema, self.tools, final, self.question.ids)
+        call = ModelCall(list(self._messages), schema, self.tools, final, self.question.ids, self._seconds)
         used = Usage()
         try:
-            reply = await self.gateway.complete(self.model, call, used, self._note_setback)
+            reply = await self.gateway.complete(self.model, call, used, self._note_setback, self.note)
         finally:
             self.usage.add(used)
             self.spent.add(used)

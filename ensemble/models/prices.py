@@ -50,7 +50,7 @@ def cost_of(
 
 
 def _rates(model_id: str, input_tokens: int) -> dict[str, Any]:
-    """The catalogue's row, with the price changes that are due, and the higher rates that apply to a prompt of this length."""
+    """The catalogue's row, with the price changes that are due and the higher rates for a prompt of this length."""
     row = dict(row_of(model_id))
     for change in sorted(row.get("scheduled_pricing", ()), key=_start):
         if _start(change) <= datetime.now(UTC):

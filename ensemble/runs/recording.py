@@ -59,7 +59,8 @@ async def recording(
         context.emit(event)
 
     with closing(open_store(context)) as store:
-        gateway, cache = Gateway(prompts, context.budget or settings.budget), Cache(store, cache_scope, request.fresh)
+        gateway = Gateway(prompts, context.budget or settings.budget, lambda text: emit(Notice(text)))
+        cache = Cache(store, cache_scope, request.fresh)
         run = Recording(Dispatcher(run_id, settings, prompts, gateway, cache, emit, context.meter))
         if not context.stored:
             yield run

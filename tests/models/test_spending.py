@@ -9,7 +9,7 @@ from ensemble.config import shipped_panels
 from ensemble.errors import ModelError
 from ensemble.models import client
 from ensemble.models.budget import Budget
-from ensemble.models.facts import rows
+from ensemble.models.facts import row_of, rows
 from ensemble.models.prices import cost_of
 from tests.models.asking import WIRES, Asker, in_turn, model
 from tests.support import replies
@@ -46,10 +46,11 @@ SHIPPED = {name for group in shipped_panels().values() for names in group.values
 @pytest.mark.parametrize("tokens", [1000, 300_000])
 def test_prices_agree_with_litellm_for_short_and_long_prompts(name, tokens):
     litellm = client.load()
-    details = {"cached_tokens": 400, "cache_write_tokens": 100, "cache_creation_tokens": 100}
+    written = 100 if row_of(name).get("cache_creation_input_token_cost") else 0
+    details = {"cached_tokens": 400, "cache_write_tokens": written, "cache_creation_tokens": written}
     usage = litellm.Usage(tokens, 500, tokens + 500, prompt_tokens_details=details)
     theirs = sum(litellm.cost_per_token(model=name, prompt_tokens=tokens, completion_tokens=500, usage_object=usage))
-    ours = cost_of(model(name), tokens, 500, cache_read=400, cache_written=100, at=datetime.now(UTC))
+    ours = cost_of(model(name), tokens, 500, cache_read=400, cache_written=written, at=datetime.now(UTC))
     assert ours == pytest.approx(theirs)
 
 
