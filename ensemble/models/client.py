@@ -70,6 +70,9 @@ async def send(request: dict[str, Any], reader: StreamReader) -> Any:
     about = (request["model"], request["messages"], streamed, "acompletion", datetime.now(), str(uuid4()), "")
     log = load().Logging(*about)
     arguments = _with_output_config(request) | _no_storage_options(request)
+    if (provider := provider_of(request["model"])) in ("anthropic", "gemini", "vertex_ai"):
+        # For their streams, litellm would share one client among all event loops, or open a new one each time.
+        arguments["client"] = load().llms.custom_httpx.http_handler.get_async_httpx_client(provider)
     response = await load().acompletion(**arguments, litellm_logging_obj=log)
     body = log.model_call_details.get("original_response")
     if streamed:
