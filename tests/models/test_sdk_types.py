@@ -78,6 +78,10 @@ async def test_requests_and_replies_fit_the_vendors_types(server, name):
     wire, *types = TYPES[name]()
     request_type, reply_type, event_type = map(TypeAdapter, types)
     for request in await tool_loop(server, WIRES[name]):
+        for item in request.body.get("input", []):
+            if item.get("role") == "assistant":  # litellm leaves out these, which the SDK has only on a stored message
+                item |= {"id": "msg_1", "status": "completed"}
+                item["content"] = [part | {"annotations": []} for part in item["content"]]
         assert unknown_keys(request.body, request_type.validate_python(request.body)) == []
     for reply in REPLIES:
         body = wire.answer(request, as_reply(reply, request))
