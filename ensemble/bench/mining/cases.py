@@ -22,9 +22,8 @@ from ensemble.repo.git import revisions
 from ensemble.repo.git.command import repository_at
 
 _SMALL_FIX_LINES = 12
-_SMALL_FIX_FILES = 2
 _REVIEWABLE_LINES = 1_000
-_BLAME_DAYS = 180
+_BLAME_DAYS = 90
 """An older line more often broke because its surroundings changed."""
 _QUIET_DAYS = 180
 _BUGS_PER_CLEAN_CASE = 4
@@ -80,7 +79,7 @@ class _Miner:
         fixes.sort(key=lambda fix: len(fix.parents) > 1)  # a merge often repeats a commit of its branch
         named = list(islice(filter(None, map(self._by_message, fixes)), limits.MINED_BY_MESSAGE))
         done = {pair.bug.fixed_by for pair in named}
-        small = ((fix, files) for fix in fixes if fix.id not in done and (files := self._small_fix(fix)))
+        small = ((fix, file) for fix in fixes if fix.id not in done and (file := self._small_fix(fix)))
         with ThreadPoolExecutor(4) as threads:
             blamed = threads.map(lambda each: self._by_blame(*each), islice(small, limits.MINED_BLAMES))
             return [*named, *filter(None, blamed)]
@@ -118,14 +117,18 @@ class _Miner:
         # Weaker words count only if the fix changes a file that the named commit changed.
         return Pair(culprit, bug, "message") if changed and (blamed or bug.file) else None
 
-    def _small_fix(self, fix: Commit) -> list[FileChange]:
-        if len(fix.parents) > 1 or len(self._paths[fix.id]) > _SMALL_FIX_FILES:
-            return []
-        files = self._changes(fix) if messages.plainly_fixes_behaviour(fix.message) else []
-        return files if len(code_lines(files)) <= _SMALL_FIX_LINES and all(map(_changes_logic, files)) else []
+    def _small_fix(self, fix: Commit) -> FileChange | None:
+        """Returns the fix's change if it is all in one place. Otherwise the blamed lines may be a side matter."""
+        if len(fix.parents) > 1 or len(self._paths[fix.id]) > 1 or not messages.plainly_fixes_behaviour(fix.message):
+            return None
+        files = self._changes(fix)
+        numbers = [line.new or line.old or 0 for line in code_lines(files)]
+        return (
+            files[0] if files and max(numbers) - min(numbers) < _SMALL_FIX_LINES and _changes_logic(files[0]) else None
+        )
 
-    def _by_blame(self, fix: Commit, fixed: list[FileChange]) -> Pair | None:
-        names = {name for file in fixed for name in self._history.blame(fix, file, _BLAME_DAYS)}
+    def _by_blame(self, fix: Commit, file: FileChange) -> Pair | None:
+        names, fixed = self._history.blame(fix, file, _BLAME_DAYS), [file]
         culprit = self._history.commits.get(names.pop() or "") if len(names) == 1 else None
         if not culprit or len(culprit.parents) != 1 or messages.is_chore(culprit.message):
             return None
@@ -148,7 +151,7 @@ class _Miner:
 def _changes_logic(file: FileChange) -> bool:
     """Tells whether code is replaced, and not just laid out anew or given another text, link or version."""
     old, new = ("".join(_NOT_LOGIC.sub("", line.text) for line in code_lines([file], mark)) for mark in "-+")
-    return bool(old) and old != new
+    return bool(old and new) and old != new
 
 
 def _was_there_before(fixed: list[FileChange], changed: list[FileChange]) -> bool:

@@ -17,7 +17,7 @@ DAY = 86_400
 _MOST_FILES = 200
 """A commit with more is an import or a mass edit, which is not read."""
 _DOCS_TESTS_OR_BUILD = re.compile(
-    r"""(^|/)(\.[^/]+|docs?|documentation|man|examples?|samples?|changelog[^/]*|news|ci|m4|cmake|gradle|packaging
+    r"""(^|/)(\.[^/]+|docs?|documentation|man|examples?|samples?|changelog[^/]*|news|ci|m4|cmake|gradle|docker|packaging
         |([^/]+[-_.])?(tests?|specs?)|_*(tests?|mocks|snapshots)_*|testdata|test[-_]\w+|e2e|fixtures?|fuzz
         |bench(es|marks?)?|playgrounds?|vendor|node_modules|third_party)/
     | ^(scripts|testing|extras?|contrib|hack)/
@@ -27,7 +27,7 @@ _DOCS_TESTS_OR_BUILD = re.compile(
         |release-notes|todo|version)$
     | ([-_.](tests?|spec|fuzz)|(?-i:Tests?)|[-.]lock)\.\w+$
     | \.(mdx?|rst|txt|adoc|[1-9]|pot?|lock|snap|cmake|mk|am|ac|m4|gradle(\.kts)?|bazel|bzl|gemspec|\w+proj|sln
-        |ya?ml|json|toml|cfg|ini|d\.ts|pyi|png|jpe?g|gif|svg|ico)$""",
+        |patch|hcl|ya?ml|json|toml|cfg|ini|d\.ts|pyi|png|jpe?g|gif|svg|ico)$""",
     re.I | re.X,
 )
 _NO_CODE = re.compile(r"\s*($|//|/\*|\*(\s|/|$)|#(?!\s*(if|el|endif|define|include)|[\[\w])|--\s|<!--)")

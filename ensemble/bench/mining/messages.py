@@ -29,11 +29,11 @@ _POINTS_AT = re.compile(
     re.I,
 )
 _FIX = re.compile(
-    r"\b((bug|hot)?fix(e[sd])?|bug|regress\w+|crash\w*|panics?|segfault|leaks?|overflow|deadlock|race|broken?"
+    r"\b((bug|hot)?fix(e[sd]|ing)?|bug|regress\w+|crash\w*|panics?|segfault|leaks?|overflow|deadlock|race|broken?"
     r"|introduced (in|by|with))\b",
     re.I,
 )
-_CLOSES_ISSUE = re.compile(r"(?<!^)\bfix(es)?:? #\d+", re.I)
+_OPENS_WITH_FIX = re.compile(r"([^:]{1,40}: |\[[^]]*\] )?\W*(bug|hot)?fix(e[sd]|ing)?\b(?! (for|from) )", re.I)
 _CHORE = re.compile(
     r"\A.*\brevert|\breverts commit\b"
     r"|\A\W*(docs?|tests?|ci|build|chore|style|refactor|\w+\((deps|docs?|tests?|ci|types)\))(\(.*\))?!?:"
@@ -66,9 +66,11 @@ def is_fix(message: str) -> bool:
 
 
 def plainly_fixes_behaviour(message: str) -> bool:
-    subject = _CLOSES_ISSUE.sub("", message.partition("\n")[0])  # the issue may have asked for a feature
+    """Only the subject's first word counts, since "(fixes #12)" may close a wish for a feature."""
+    subject = message.partition("\n")[0]
     tells_the_bug = len(re.findall(r"[^\W\d]{2,}", description(message))) >= _FEWEST_WORDS
-    return is_fix(subject) and tells_the_bug and not _NO_BEHAVIOUR.search(subject) and not _SLIGHT.search(subject)
+    slight = _NO_BEHAVIOUR.search(subject) or _SLIGHT.search(subject)
+    return bool(_OPENS_WITH_FIX.match(subject)) and tells_the_bug and not slight
 
 
 def blamed(message: str) -> list[str]:
