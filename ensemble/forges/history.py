@@ -50,7 +50,7 @@ def read_history(comments: Sequence[Comment]) -> History:
             _track(memory, finding)
     remembered = memory if memory.last_number or memory.run != _UNKNOWN_RUN else None
     threads = {comment.id: each for comment, each in posted.items()}
-    return History(SummaryRecord(memory=remembered, void=record.void if record else []), threads)
+    return History(SummaryRecord(memory=remembered, named=record.named if record else {}), threads)
 
 
 def _track(memory: Memory, finding: Finding) -> Finding:

@@ -66,7 +66,7 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
         ]
         history = read_history(comments)
         replies = read_replies(forge, comments, history)
-        history.record.void = replies.void
+        history.record.named = replies.named
         change.notes += replies.notes
         yield OpenPull(forge, pull, change, history, replies.dismissed)
 

@@ -45,8 +45,9 @@ class FindingRecord(Remembered):
 
 class SummaryRecord(Record):
     memory: Memory | None = None
-    void: list[int] = []
-    """Comments that dismissed a number which no finding had. They must not hit the finding that gets it later."""
+    named: dict[int, str | None] = {}
+    """For each dismissal in the conversation, by comment id: the `since` of the finding that had its number when it
+    was first read, if any. It never applies to another finding that gets that number."""
 
     def marker(self, limit: int) -> str:
         for memory in _ever_smaller(self.memory):

@@ -23,8 +23,8 @@ _REASON_CHARS = 1_000
 class Replies:
     dismissed: dict[int, str] = field(default_factory=dict)
     """By a finding's number: who dismissed it, and why."""
-    void: list[int] = field(default_factory=list)
-    """The comments in the conversation that name no finding."""
+    named: dict[int, str | None] = field(default_factory=dict)
+    """For the summary's record."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -32,7 +32,7 @@ def read_replies(forge: Forge, comments: Sequence[Comment], history: History) ->
     replies, can_write = Replies(), cache(forge.can_write)
     memory = history.record.memory
     known = {finding_id(each.finding) for each in memory.findings} if memory else set()
-    numbers = {number for number, _ in known}
+    numbers = dict(known)
     for comment in comments:
         if not (command := _COMMAND.match(comment.body)):
             continue
@@ -47,9 +47,11 @@ def read_replies(forge: Forge, comments: Sequence[Comment], history: History) ->
             else:
                 reason = command["rest"]  # as in "/dismiss 404 is right here"
         else:
-            meant = {named} & numbers if summaries(before) and comment.id not in history.record.void else set()
-            if not meant:
-                replies.void.append(comment.id)
+            since = history.record.named.get(comment.id, numbers.get(named) if summaries(before) else None)
+            replies.named[comment.id] = since
+            if since is not None and (named, since) not in known:
+                continue
+            meant = set() if since is None else {named}
         ignored = f"A dismissal by @{comment.author.name} does not count"
         try:
             if len(meant) != 1:

@@ -58,8 +58,10 @@ class Threads:
             return "" if is_kept(finding) else f"No longer open ({finding.standing}). {finding.reason}"
         if not result.memory or result.status == "incomplete" or comment.id not in self._history.threads:
             return ""
-        tracked = {finding_id(each.finding) for each in result.memory.findings}
-        return "" if finding_id(self._records[comment]) in tracked else f"The review of {head[:7]} does not report it."
+        tracked = {finding_id(each.finding): each for each in result.memory.findings}
+        if not (remembered := tracked.get(finding_id(self._records[comment]))):
+            return f"The review of {head[:7]} does not report it."
+        return "Fixed." if remembered.fixed else ""  # by a review that could not close the thread
 
     def _close(self, comment: Comment, body: str, record: FindingRecord, outcome: str) -> None:
         try:
