@@ -75,6 +75,8 @@ class Request(Record):
     """For a review: the plan that the change is checked against."""
     earlier: list[str] = []
     """Other agents' results, as untrusted context."""
+    about: str = ""
+    """The stored run that the task is a question about. The answer is listed under it."""
     history: list[dict[str, Any]] = []
     flags: dict[str, Any] = {}
     """Settings that the caller gave."""

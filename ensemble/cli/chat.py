@@ -1,5 +1,6 @@
 """`ensemble chat`"""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from ensemble.reports.text import plain
 
 COMMANDS = {
     "/fork": "Before @Name: let the agent see this conversation",
+    "/ask": "Before a question about the last run, or the one whose id follows",
     "/clear": "Forget this conversation",
     "/help": "Show what can be typed",
     "/exit": "Leave",
@@ -86,6 +88,12 @@ class ChatSession:
                 return self._turn(rest[0], fork=True)
             case "/fork":
                 raise UsageError("/fork needs an agent and a task, such as: /fork @architect is this sound?")
+            case "/ask" if rest:
+                named = re.fullmatch(r"(last|(?=[a-f]*\d)[0-9a-f]{4,8}|[0-9a-f]{8})\s+(.+)", rest[0], re.DOTALL)
+                run, question = named.groups() if named else ("", rest[0])
+                return self._call.run(lambda options: self._chat.ask_about(question, options, run))
+            case "/ask":
+                raise UsageError("/ask needs a question, such as: /ask why is 2 a problem?")
             case "/clear":
                 self._chat.turns.clear()
                 click.echo("The conversation is forgotten.", err=True)

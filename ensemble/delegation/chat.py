@@ -8,6 +8,7 @@ from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
 from ensemble.delegation.handover import gist, hand_over
 from ensemble.delegation.mentions import address
+from ensemble.delegation.questions import question_about
 from ensemble.delegation.stages import run_stages
 from ensemble.models.calls import Message
 from ensemble.request import Options, Request
@@ -19,6 +20,8 @@ from ensemble.runs.context import RunContext
 class Chat:
     turns: list[tuple[str, str]] = field(default_factory=list)
     """What the user said, and what came back."""
+    last_run: str = "last"
+    """What a question is about, unless it names a run."""
 
     async def say(self, text: str, options: Options, *, fork: bool = False) -> Result:
         request = Request.of(options, task=text)
@@ -32,6 +35,15 @@ class Chat:
         ]
         result = await run_stages(stages, RunContext.of(options))
         self._remember(request, result)
+        self.last_run = result.id
+        return result
+
+    async def ask_about(self, question: str, options: Options, run: str = "") -> Result:
+        request = question_about(run or self.last_run, Request.of(options, task=question))
+        request.history = self._messages()
+        result = await run_stages([[request]], RunContext.of(options))
+        self._remember(request, result)
+        self.last_run = request.about
         return result
 
     def _messages(self) -> list[Message]:
