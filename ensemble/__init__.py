@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from ensemble.api import (
         ask,
         ask_sync,
+        fix,
+        fix_sync,
         merge,
         merge_again,
         merge_again_sync,
@@ -37,6 +39,8 @@ __all__ = [
     "UsageError",
     "ask",
     "ask_sync",
+    "fix",
+    "fix_sync",
     "merge",
     "merge_again",
     "merge_again_sync",

@@ -12,6 +12,7 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar, Unpack, cast
 
+from ensemble import fixing
 from ensemble.agents.agent import PLANNER, REVIEWER
 from ensemble.agents.main import MAIN
 from ensemble.config import Settings
@@ -22,6 +23,8 @@ from ensemble.delegation.chat import Chat as Chat
 from ensemble.delegation.mentions import address
 from ensemble.delegation.stages import preview_stages, run_stages
 from ensemble.errors import UsageError
+from ensemble.fixing.fixes import Fix as Fix
+from ensemble.fixing.fixes import Fixes as Fixes
 from ensemble.kinds.review import dismissals
 from ensemble.kinds.review.dismissed_claims import Dismissal
 from ensemble.models.calls import Model
@@ -56,6 +59,7 @@ async def review(
     diff: str | bytes | Path | None = None,
     pr: int | str | None = None,
     post: bool = False,
+    prove: bool = False,
     focus: str = "",
     plan: PlanResult | str | Path | None = None,
     **options: Unpack[Options],
@@ -64,9 +68,10 @@ async def review(
 
     `diff` is a diff's text or a Path to one. `plan` is a result, a run's id or a file to check the change against.
     `pr` is a pull request's number or URL, and `post` posts the review to it.
+    `prove` runs tests in a sandbox, to reproduce each finding that would block.
     """
     change = {"uncommitted": uncommitted, "staged": staged, "base": base, "commit": commit, "diff": diff}
-    request = review_request(paths, change, options, focus=focus, plan=plan, pr=pr, post=post)
+    request = review_request(paths, change, options, focus=focus, plan=plan, pr=pr, post=post, prove=prove)
     return cast(ReviewResult, await run(request, options))
 
 
@@ -113,6 +118,26 @@ async def merge_again(
     return await pipeline.run(prepared, _context(options, format))
 
 
+async def fix(
+    run_id: str = "last", *numbers: int, member: str | None = None, dry_run: bool = False, **options: Unpack[Options]
+) -> Fixes:
+    """Mend a review's open findings in the working tree, or those with these numbers. Nothing is committed.
+
+    For an agent's run it applies a member's patch. With `dry_run` nothing is written or run, and no model is called.
+    """
+    fixes = await propose_fixes(run_id, list(numbers), options, member=member, dry_run=dry_run)
+    if not dry_run:
+        fixes.apply()
+    return fixes
+
+
+async def propose_fixes(
+    run_id: str, numbers: list[int], options: Options, *, member: str | None, dry_run: bool
+) -> Fixes:
+    """What `fix` would write. Its `apply` writes it."""
+    return await fixing.propose(run_id, numbers, member, Request.of(options), RunContext.of(options), dry_run=dry_run)
+
+
 def plan_request(task: str, options: Options) -> Request:
     return Request.of(options, agent=PLANNER, task=task)
 
@@ -126,12 +151,13 @@ def review_request(
     plan: PlanResult | str | Path | None,
     pr: int | str | None,
     post: bool = False,
+    prove: bool = False,
     report: Path | None = None,
 ) -> Request:
     """`change` holds the arguments of `review` that choose the change. The plan and report files are left out of it."""
     target = target_of(paths, **change).without(plan, report)
     steps, pull = planned_steps(plan) if plan else [], None if pr is None else str(pr)
-    return Request.of(options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pull, post=post)
+    return Request.of(options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pull, post=post, prove=prove)
 
 
 def ask_request(
@@ -203,5 +229,6 @@ def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 plan_sync = _blocking(plan)
 review_sync = _blocking(review)
 ask_sync = _blocking(ask)
+fix_sync = _blocking(fix)
 merge_sync = _blocking(merge)
 merge_again_sync = _blocking(merge_again)

@@ -246,6 +246,10 @@ class Finding(HasCode, Claim):
     def needs_ruling(self) -> bool:
         return super().needs_ruling and not self.repeats
 
+    @property
+    def reproduced(self) -> bool:
+        return bool(self.proof and self.proof.reproduced)
+
     def blocks(self, fail_on: Severity) -> bool:
         serious = SEVERITIES.index(self.severity) <= SEVERITIES.index(fail_on)
         return serious and is_kept(self)

@@ -17,6 +17,7 @@ from ensemble.reports.text import plain
 
 COMMANDS = {
     "review": "Review a change with several models.",
+    "fix": "Mend a review's findings, or apply an agent's patch.",
     "plan": "Plan a task with several models.",
     "ask": 'Give a task to an agent: "@Agent TASK".',
     "merge": "Merge reviews or plans that were made elsewhere.",

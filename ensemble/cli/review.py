@@ -20,9 +20,11 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 @click.option("--post", is_flag=True, help="Post the review to that pull request.")
 @click.option("--focus", default="", metavar="TEXT", help="What to look at above all.")
 @click.option("--plan", metavar="RUN|FILE", help="Also check the change against this plan.")
+@click.option("--prove", is_flag=True, help="Try to reproduce each blocking finding with a test, in a sandbox.")
+@click.option("--allow-shell", is_flag=True, help="Let --prove run its tests where there is no sandbox.")
 @fail_on_option
 @run_options
-def command(paths: tuple[str, ...], focus: str, plan: str | None, pr: str | None, post: bool, **options: Any) -> None:
+def command(paths: tuple[str, ...], **options: Any) -> None:
     """Review a change with several models, and merge their findings.
 
     By default: all your work since the default branch, committed or not. PATHS narrow the change;
@@ -32,10 +34,10 @@ def command(paths: tuple[str, ...], focus: str, plan: str | None, pr: str | None
     from ensemble.cli.invocation import Invocation
 
     change = {name: options.pop(name) for name in ("uncommitted", "staged", "base", "commit", "diff")}
+    wishes = {name: options.pop(name) for name in ("focus", "plan", "pr", "post", "prove")}
     call = Invocation(options)
     if diff := Path("-") if "-" in paths else change["diff"]:
         change["diff"] = read_input(diff, limits.DIFF_BYTES)
     named = [path for path in paths if path != "-"]
-    report = call.output.file
-    request = api.review_request(named, change, call.options, focus=focus, plan=plan, pr=pr, post=post, report=report)
+    request = api.review_request(named, change, call.options, report=call.output.file, **wishes)
     call.perform(request)  # api.run, and then the report in the chosen format

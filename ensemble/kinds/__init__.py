@@ -11,10 +11,12 @@ from ensemble.agents.agent import Agent
 from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
+from ensemble.engine.flow import Job
 from ensemble.engine.panel import Assignment, Slice
 from ensemble.errors import UsageError
 from ensemble.events import Listener
 from ensemble.importers.free_text import FreeText
+from ensemble.members.dispatch import Dispatcher
 from ensemble.merging.kind import Kind
 from ensemble.models.calls import estimate_tokens
 from ensemble.models.panels import Choice
@@ -78,6 +80,10 @@ class KindSetup(ABC):
 
     def ground_imported(self, answer: Answer) -> None:  # noqa: B027
         """Check an answer that was made elsewhere against the repository."""
+
+    async def verify(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
+        """Add what running code shows about the result."""
+        return result
 
     async def publish(self, result: Result, emit: Listener) -> Result:
         """Send the result where the request says. Gives it back with any problem in doing so."""

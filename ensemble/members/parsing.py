@@ -93,7 +93,8 @@ def _check_text_beside(parsed: ParsedAnswer[S], beside: list[str]) -> None:
 
 
 def _without_entries(schema: type[S]) -> S:
-    fields: dict[str, Any] = {_main_key(schema): []}
+    key = _main_key(schema)
+    fields: dict[str, Any] = {key: "" if schema.model_fields[key].annotation is str else []}
     return cast(S, schema.model_construct(**fields))
 
 

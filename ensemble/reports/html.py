@@ -9,7 +9,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from ensemble.reports import diffs, graph, spending, text, words
+from ensemble.reports import diffs, graph, proofs, spending, text, words
 from ensemble.results import SEVERITIES, STANDINGS, Result, TextResult
 
 # Alignment would come out as style attributes, which the page's policy refuses.
@@ -42,7 +42,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         keep_trailing_newline=True,
         finalize=lambda value: text.plain(value) if type(value) is str else value,
     )
-    jinja.globals.update(words=words, spending=spending)
+    jinja.globals.update(words=words, proofs=proofs, spending=spending)
     jinja.filters.update(prose=_prose, inline=_inline, digest=_digest)
     return jinja
 

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterable, Iterator
 
-from ensemble.reports import spending, words
+from ensemble.reports import proofs, spending, words
 from ensemble.reports.text import block, cell, code_block, code_span, defused, folded, inline, plain
 from ensemble.results import Claim, Decision, Finding, PlanResult, Result, ReviewResult, Step, TextResult, is_kept
 
@@ -60,6 +60,15 @@ def finding(found: Finding) -> Blocks:
         yield code_block(found.suggestion)
     voices = [f"{label}: {inline(text)}" for label, text in words.other_voices(found)]
     yield bullets([also_at(found), found.reason and f"Ruling: {inline(found.reason)}", *voices, *cautions(found)])
+    yield from proof(found)
+
+
+def proof(found: Finding) -> Blocks:
+    if found.proof:
+        yield f"**Proof:** {inline(proofs.outcome(found.proof))}"
+        for label, text, language in proofs.exhibits(found.proof):
+            yield f"{inline(label)}:"
+            yield code_block(text, language)
 
 
 def also_at(found: Finding) -> str:

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from ensemble.reports import diffs, words
+from ensemble.reports import diffs, proofs, words
 from ensemble.reports.data import dumps
 from ensemble.reports.fingerprint import fingerprints
 from ensemble.reports.text import one_line, plain
@@ -14,7 +14,7 @@ Json = dict[str, Any]
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 RUN_FACTS = ("id", "status", "verdict", "strategy", "members", "mergers", "usage", "plan_check", "notes")
-FINDING_FACTS = {"severity", "confidence", "standing", "reason", "sources", "side", "dispute", "also_said"}
+FINDING_FACTS = {"severity", "confidence", "standing", "reason", "sources", "side", "dispute", "also_said", "proof"}
 DESCRIPTION_CHARS = 1024  # GitHub's limit
 
 
@@ -72,6 +72,7 @@ def _result(name: str, finding: Finding, patches: dict[str, str]) -> Json:
         *words.cautions(finding),
         words.joined([finding.standing.capitalize(), words.credit(finding), finding.reason]),
         *(f"{label}: {text}" for label, text in words.other_voices(finding)),
+        proofs.as_text(finding.proof) if finding.proof else "",
     ]
     result: Json = {
         "ruleId": f"ensemble/{name}",

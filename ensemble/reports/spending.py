@@ -35,6 +35,7 @@ def seats(result: Result) -> list[tuple[str, MemberReport]]:
     """The members and merge models that did any work. Answers read from files did none."""
     everyone = [(seat.name, seat) for seat in result.members]
     everyone += [(f"merge: {seat.name}", seat) for seat in result.mergers]
+    everyone += [(f"proof: {seat.name}", seat) for seat in result.provers] if result.kind == "review" else []
     return [(name, seat) for name, seat in everyone if seat.calls or seat.reused or seat.seconds or seat.error]
 
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from ensemble.reports import spending, words
+from ensemble.reports import proofs, spending, words
 from ensemble.reports.page import Page
 from ensemble.reports.text import one_line, plain
 from ensemble.results import Claim, Decision, Finding, PlanResult, Result, ReviewResult, Step, TextResult, is_kept
@@ -59,7 +59,16 @@ def finding(page: Page, found: Finding, *, with_code: bool = True) -> None:
     field(page, "Ruling", found.reason, "yellow" if found.dispute else "")
     _other_voices(page, found)
     _cautions(page, found)
+    _proof(page, found)
     page.gap()
+
+
+def _proof(page: Page, found: Finding) -> None:
+    if found.proof:
+        field(page, "Proof", proofs.outcome(found.proof), "bold" if found.proof.reproduced else "yellow")
+        for label, text, _ in proofs.exhibits(found.proof):
+            page.row((f"{one_line(label)}:", "dim"), indent=LABEL)
+            page.lines += [" " * (LABEL + 2) + line for line in plain(text).splitlines()]
 
 
 def step(page: Page, label: str, planned: Step, *, merged: bool = True) -> None:

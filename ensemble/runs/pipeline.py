@@ -47,7 +47,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
             asked = [seat.name for seat in job.panel.seats] if isinstance(job.panel, Members) else []
             dispatcher.emit(Started(context.run_id, job.agent, prepared.color, asked, len(job.panel.slices)))
             job = await _read_free_texts(prepared, dispatcher)
-            result = await engine(job, dispatcher)
+            result = await setup.verify(await engine(job, dispatcher), job, dispatcher)
             stored.result = await setup.publish(result, dispatcher.emit)
         return stored.result
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ensemble.agents.agent import REVIEWER, Agent
 from ensemble.agents.conventions import Conventions
@@ -16,6 +16,7 @@ from ensemble.agents.registry import load_agents
 from ensemble.common.project import Project
 from ensemble.common.templates import PROJECT_PROMPTS, Prompts
 from ensemble.config import Settings
+from ensemble.engine.flow import Job
 from ensemble.errors import UsageError
 from ensemble.events import Listener, Notice
 from ensemble.importers.free_text import FreeText
@@ -28,6 +29,11 @@ from ensemble.kinds.review.later.code import CodeNow
 from ensemble.kinds.review.later.kind import LaterReview
 from ensemble.kinds.review.later.series import Series
 from ensemble.kinds.review.later.start import Posted, after_last_review, merging_again
+from ensemble.kinds.review.proof.checking import Checker
+from ensemble.kinds.review.proof.prover import Prover
+from ensemble.kinds.review.proof.setup import UNCONFINED, checker_for
+from ensemble.kinds.review.proof.standing import keeping_proofs, without_tests
+from ensemble.members.dispatch import Dispatcher
 from ensemble.repo.change.change import Change, load_change
 from ensemble.repo.change.skipping import triage
 from ensemble.repo.change.unchanged import Unchanged
@@ -48,6 +54,8 @@ class Setup(KindSetup):
     reads_change = True
     _change: Change
     _pull: "OpenPull | None" = None
+    _checker: Checker | None = None
+    _merged_before: ReviewResult | None = None
 
     def open(self) -> None:
         request = self.request
@@ -71,7 +79,7 @@ class Setup(KindSetup):
         self.record = record
         if not (isinstance(earlier, ReviewResult) and (change := earlier.change)):
             return
-        self.subject = change.description
+        self.subject, self._merged_before = change.description, earlier
         if git := repository_at(self.project.root):
             base = (change.base and revisions.find(git, change.base)) or revisions.empty_tree(git)
             files = self.stack.enter_context(commit(git, base))
@@ -98,6 +106,9 @@ class Setup(KindSetup):
             kind = after_last_review(kind, series, code, self.request, briefing, posted)
             self.record.series = series.key
             self.notes += kind.earlier.notes
+        if self.request.prove:
+            self._checker = checker_for(self._change, self.request, briefing.settings, may_read, self.stack)
+            self.notes += [] if self._checker.runner.sandbox.wrapper else [UNCONFINED]
         return ReviewAssignment(self._change, self.request, briefing, kind, may_read)
 
     def merging(self, settings: Settings, earlier: Result | None) -> LaterReview:
@@ -129,6 +140,12 @@ class Setup(KindSetup):
             if file := next(filter(self._locator.has_file, _paths_meant(finding.file)), None):
                 finding.file = file
                 self._locator.check(finding)
+
+    async def verify(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
+        review = cast(ReviewResult, result)
+        if self._merged_before:
+            return keeping_proofs(review, self._merged_before, cast(LaterReview, job.panel.kind).dismissals)
+        return await Prover(self._checker, job, dispatcher).prove(review) if self._checker else without_tests(review)
 
     async def publish(self, result: Result, emit: Listener) -> Result:
         if self._pull and self.request.post and isinstance(result, ReviewResult):

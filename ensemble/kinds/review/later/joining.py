@@ -63,7 +63,7 @@ async def find_homes(tracked: Sequence[Tracked], found: Sequence[Tracked], heari
 def joined(old: Tracked, new: Tracked) -> Tracked:
     """An open finding stays open, unless the very claims that lacked a ruling have one now."""
     was, now = old.finding, new.finding
-    own = {"number": was.number, "since": was.since}
+    own = {"number": was.number, "since": was.since, "proof": was.proof}
     same_claims = bool(set(old.wordings) & set(new.wordings)) and set(now.members) >= set(was.members)
     if old.reply and not now.repeats:
         dismissed = own | {"standing": "dismissed", "reason": old.reply, "dispute": None}
