@@ -559,6 +559,8 @@ class Preview(Record):
     estimate: Usage
     system: str = ""
     slices: list[PreviewSlice] = []
+    emphases: list[str] = []
+    """For each model, the words that end its prompts."""
     runs: list["Preview"] = []
     """Each agent's own, for a group or chain."""
 

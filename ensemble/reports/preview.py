@@ -15,6 +15,7 @@ def render_preview(preview: Preview, format: str) -> str:
         return "\n".join([*(render_preview(run, format) for run in preview.runs), total])
     sections = [f"--- System prompt ---\n{preview.system}"] if preview.system else []
     sections += [f"--- Prompt {number} ---\n{each.prompt}" for number, each in enumerate(preview.slices, 1)]
+    sections += [f"--- Added for seat {number} ---\n{text}" for number, text in enumerate(preview.emphases, 1)]
     estimate = preview.estimate
     label = "Estimate, without what is cached" if preview.slices else "Estimate"
     summary = [

@@ -68,6 +68,7 @@ def preview(request: Request | Prepared) -> Preview:
             skipped=list(asked.assignment.skipped) if asked else [],
             estimate=Usage.total(estimate(prepared)),
             system=asked.system if asked else "",
+            emphases=list(asked.assignment.emphases) if asked else [],
             slices=[
                 PreviewSlice(files=each.files, tokens=estimate_tokens(asked.system + each.prompt), prompt=each.prompt)
                 for each in asked.slices

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.panel import AFTER, BEFORE, SEATS, finding, run_json, script
+from tests.support.panel import AFTER, BEFORE, SEATS, finding, run_cli, run_json, script
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,10 @@ def test_the_seats_share_one_prompt_and_between_them_every_emphasis(repo, server
     repo.commit({"cart.py": BEFORE})
     repo.write({"cart.py": AFTER})
     script(server, {"findings": []})
+    preview = run_cli("review", "--dry-run", *(SEATS * 2)[: 2 * seats]).stdout
     run_json("review", *(SEATS * 2)[: 2 * seats])
     shared, own = zip(*(request.text.split("go deepest on this:\n") for request in server.requests), strict=True)
     assert len(set(shared)) == 1 and "sum(prices[1:])" in shared[0]
     emphases = [line for text in own for line in text.splitlines()]
     assert (len(set(own)), len(set(emphases)), len(emphases)) == (min(seats, 3), 3, max(seats, 3))
+    assert all(line in preview for line in emphases)
