@@ -10,6 +10,7 @@ import click
 from ensemble.cli.options import fresh_option, limit_options, models_option, output_options
 from ensemble.cli.output import Output
 from ensemble.errors import UsageError
+from ensemble.reports import REVIEW_FORMATS
 
 
 @click.command()
@@ -58,8 +59,8 @@ def command(
         return
     if since:
         raise UsageError("--since chooses the history to mine. Pass --mine too.")
-    if output.format == "sarif":
-        raise UsageError("SARIF holds reviews only. Use terminal, markdown, json or html.")
+    if output.format in REVIEW_FORMATS:
+        raise UsageError(f"{REVIEW_FORMATS[output.format]} holds reviews only. Use terminal, markdown, json or html.")
     bench = set_up_benchmark(BenchOptions(**options), Project.at(Path.cwd()))
     recording = recording_output(record, bench)
     announce(bench, agreed=yes or dry_run)

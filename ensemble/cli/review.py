@@ -16,7 +16,7 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 @click.option("--base", metavar="REF", help="The branch, from where it left REF.")
 @click.option("--commit", metavar="REV", help="One commit.")
 @click.option("--diff", type=FILE, help="A diff file; - is stdin.")
-@click.option("--pr", metavar="N|URL", help="A pull request on GitHub.")
+@click.option("--pr", metavar="N|URL", help="A pull request on GitHub, GitLab, Gitea or Forgejo.")
 @click.option("--post", is_flag=True, help="Post the review to that pull request.")
 @click.option("--focus", default="", metavar="TEXT", help="What to look at above all.")
 @click.option("--plan", metavar="RUN|FILE", help="Also check the change against this plan.")

@@ -15,7 +15,7 @@ from ensemble.forges.gitea import Gitea
 from ensemble.forges.github import GitHub
 from ensemble.forges.history import History, read_history
 from ensemble.forges.posting import post_review
-from ensemble.forges.replies import read_replies
+from ensemble.forges.replies import read_replies, reopen_withdrawn
 from ensemble.repo.change.change import Change, Target
 from ensemble.repo.change.narrowing import Wanted
 from ensemble.repo.secrets.mask import mask
@@ -67,6 +67,8 @@ def open_pull(given: str, cwd: Path, target: Target, *, posting: bool) -> Iterat
         history = read_history(comments)
         replies = read_replies(forge, comments, history)
         history.record.named = replies.named
+        if history.record.memory:
+            reopen_withdrawn(history.record.memory, replies)
         change.notes += replies.notes
         yield OpenPull(forge, pull, change, history, replies.dismissed)
 

@@ -10,6 +10,7 @@ from ensemble.forges.history import History
 from ensemble.forges.records import finding_id, summaries
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.text import one_line
+from ensemble.results import Memory
 
 _COMMAND = re.compile(
     r"\s*`?(?:/dismiss|[/@]?ensemble:?\s+/?dismiss|dismiss(?=:))(?![\w?-])`?[ \t:]*"
@@ -65,3 +66,11 @@ def read_replies(forge: Forge, comments: Sequence[Comment], history: History) ->
             replies.notes.append(f"{ignored}, as their write access could not be checked. {error}")
     replies.notes = list(dict.fromkeys(replies.notes))
     return replies
+
+
+def reopen_withdrawn(memory: Memory, replies: Replies) -> None:
+    """A dismissal holds only while its comment stands. Without it, the finding is open until it is rechecked."""
+    for each in memory.findings:
+        if each.reply and each.finding.number not in replies.dismissed:
+            each.reply, each.due = "", True
+            each.finding.standing, each.finding.reason = "unconfirmed", "Its dismissal no longer stands."

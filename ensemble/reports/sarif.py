@@ -92,12 +92,10 @@ def _result(name: str, finding: Finding, patches: dict[str, str]) -> Json:
 
 
 def _lines(finding: Finding, patch: str) -> tuple[int | None, int | None]:
-    """Lines in the new file. A finding on removed code goes where that code was."""
+    """The first and last line in the new file."""
     if not finding.file:
         return None, None
-    if finding.side == "new":
-        return finding.line, finding.end_line
-    return next((row.new for row in diffs.rows(patch) if row.line_in("old") == finding.line), finding.line), None
+    return diffs.new_line(finding, patch), finding.end_line if finding.side == "new" else None
 
 
 def _location(file: str, line: int | None, end_line: int | None = None) -> Json:

@@ -101,7 +101,7 @@ class Setup(KindSetup):
         may_read = readable(self.snapshot, briefing.agent.grant, briefing.prompts, self.folder)
         files, _ = triage(self._change, briefing.settings.review.ignore)
         if files and (series := Series.of(self.request, self._change, self.folder)):
-            posted = Posted(getattr(self._pull, "memory", None), getattr(self._pull, "dismissed", {}))
+            posted = Posted(self._pull.memory, self._pull.dismissed) if self._pull else Posted()
             code = CodeNow(self._change, files, may_read)
             kind = after_last_review(kind, series, code, self.request, briefing, posted)
             self.record.series = series.key
