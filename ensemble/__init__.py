@@ -8,6 +8,8 @@ from ensemble.errors import EnsembleError, UsageError
 if TYPE_CHECKING:
     from ensemble.api import (
         ask,
+        ask_about,
+        ask_about_sync,
         ask_sync,
         fix,
         fix_sync,
@@ -38,6 +40,8 @@ __all__ = [
     "TextResult",
     "UsageError",
     "ask",
+    "ask_about",
+    "ask_about_sync",
     "ask_sync",
     "fix",
     "fix_sync",

@@ -21,6 +21,7 @@ from ensemble.delegation.background import prefers_background as prefers_backgro
 from ensemble.delegation.background import start_in_background
 from ensemble.delegation.chat import Chat as Chat
 from ensemble.delegation.mentions import address
+from ensemble.delegation.questions import question_about
 from ensemble.delegation.stages import preview_stages, run_stages
 from ensemble.errors import UsageError
 from ensemble.fixing.fixes import Fix as Fix
@@ -32,7 +33,7 @@ from ensemble.repo.secrets.mask import mask
 from ensemble.reports import Format
 from ensemble.reports import check_format as check_format
 from ensemble.request import Options, Request, target_of
-from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, Usage
+from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, TextResult, Usage
 from ensemble.runs import merges, pipeline
 from ensemble.runs.context import RunContext
 from ensemble.runs.estimate import check_spending
@@ -82,6 +83,11 @@ async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]
     With no name, the main agent answers or delegates.
     """
     return await run(ask_request(text, options, agent=agent or ""), options)
+
+
+async def ask_about(run_id: str, question: str, **options: Unpack[Options]) -> TextResult:
+    """Answer a question about a stored run, such as "Why is 2 a problem?", from the run and its repository."""
+    return cast(TextResult, await run(question_request(run_id, question, options), options))
 
 
 async def merge(
@@ -167,6 +173,10 @@ def ask_request(
     return Request.joining(address(Request.of(options, agent=agent, task=text)), concurrency, fail_fast)
 
 
+def question_request(run_id: str, question: str, options: Options) -> Request:
+    return question_about(run_id, Request.of(options, task=question))
+
+
 async def run(request: Request, options: Options, format: Format = "markdown", *, run_id: str = "") -> Result:
     """Run one agent through the pipeline. Groups, chains and the main agent go through it once for each agent."""
     context = _context(options, format)
@@ -229,6 +239,7 @@ def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 plan_sync = _blocking(plan)
 review_sync = _blocking(review)
 ask_sync = _blocking(ask)
+ask_about_sync = _blocking(ask_about)
 fix_sync = _blocking(fix)
 merge_sync = _blocking(merge)
 merge_again_sync = _blocking(merge_again)

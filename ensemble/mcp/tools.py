@@ -34,6 +34,7 @@ class ReviewArguments(RunArguments):
 class AskArguments(RunArguments):
     task: str
     agent: str = ""
+    run: str = ""
 
 
 class FetchArguments(Document):

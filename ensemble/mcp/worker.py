@@ -74,6 +74,8 @@ def _request(call: StartArguments, folder: Path, given: "Options") -> "Request":
     options: Options = {**given, "cwd": folder, "strategy": call.strategy or given.get("strategy")}
     if isinstance(call, PlanArguments):
         request = api.plan_request(call.task, options)
+    elif isinstance(call, AskArguments) and call.run:
+        return api.question_request(stored.find(call.run, folder).id, call.task, options)
     elif isinstance(call, AskArguments):
         request = api.ask_request(call.task, options, agent=call.agent)
     else:

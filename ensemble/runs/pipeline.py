@@ -25,6 +25,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
     """`prepare` finds the agent, its settings and models, loads the change and writes the members' prompts."""
     with closing(prepare(request) if isinstance(request, Request) else request) as prepared:
         job, setup, settings = prepared.job, prepared.setup, prepared.settings
+        context = replace(context, parent=context.parent or setup.request.about or None)
         if context.accept:
             context.accept(job.panel.kind.result_kind)
         for notice in _notices(prepared):
