@@ -1,16 +1,16 @@
 # A LiteLLM proxy for a team: litellm --config examples/proxy.yaml. See docs/reference/models.md.
 model_list:
-  - model_name: gemini-3.1-pro-preview
+  - model_name: gemini-4-neon
     litellm_params:
-      model: gemini/gemini-3.1-pro-preview
+      model: gemini/gemini-4-neon
       api_key: os.environ/GEMINI_API_KEY
-  - model_name: claude-opus-4-6
+  - model_name: claude-opus-5-5
     litellm_params:
-      model: anthropic/claude-opus-4-6
+      model: anthropic/claude-opus-5-5
       api_key: os.environ/ANTHROPIC_API_KEY
-  - model_name: gpt-5.4
+  - model_name: gpt-6.2-sol
     litellm_params:
-      model: openai/gpt-5.4
+      model: openai/gpt-6.2-sol
       api_key: os.environ/OPENAI_API_KEY
 
 # Ensemble retries by itself, and counts each attempt against --budget.

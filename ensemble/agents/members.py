@@ -6,6 +6,7 @@ from dataclasses import replace
 from ensemble.agents.agent import Agent
 from ensemble.config import Settings
 from ensemble.errors import UsageError
+from ensemble.models.calls import Model
 from ensemble.models.catalogue import find_model, like_model
 from ensemble.models.panels import Choice, choose_main, choose_named, choose_panel
 
@@ -17,8 +18,10 @@ def members_for(agent: Agent, settings: Settings, *, overridden: bool) -> Choice
 
 
 def with_effort(choice: Choice, effort: str | None) -> Choice:
-    models = [replace(model, reasoning_effort=effort or model.reasoning_effort) for model in choice.models]
-    return replace(choice, models=models)
+    def changed(model: Model) -> Model:
+        return replace(model, reasoning_effort=effort, stand_ins=tuple(map(changed, model.stand_ins)))
+
+    return replace(choice, models=list(map(changed, choice.models))) if effort else choice
 
 
 def own_models(agent: Agent) -> tuple[str, ...]:

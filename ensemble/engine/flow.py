@@ -46,6 +46,7 @@ class Job:
 async def run(job: Job, dispatcher: Dispatcher) -> Result:
     panel, kind = job.panel, job.panel.kind
     letters = assign_letters([report.name for report in panel.reports], job.task)
+    dispatcher.on_rename = lambda old, new: letters.update({new: letters[old]})
     merger = Merger(kind, job.task, job.strategy, letters, dispatcher, job.arbiter, job.picked)
 
     async def run_slice(index: int) -> tuple[SliceAnswers, SliceMerge]:
@@ -67,6 +68,7 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
 
     mergers = [*merger.reports, *job.readers]
     failures = [Problem(merge.failure) for merge in merges if merge.failure]
+    notes = [*job.notes, *dispatcher.gateway.notes, *(note for merge in merges for note in merge.merged.notes)]
     common = BaseResult(
         id=dispatcher.run_id,
         kind=kind.result_kind,
@@ -74,7 +76,7 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
         task=job.task,
         strategy=job.strategy,
         fell_back=bool(failures),
-        notes=list(dict.fromkeys([*job.notes, *(note for merge in merges for note in merge.merged.notes)])),
+        notes=list(dict.fromkeys(notes)),
         quorum=job.quorum,
         parts=[answered.report for answered, _ in done],
         members=panel.reports,

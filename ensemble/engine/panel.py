@@ -66,6 +66,7 @@ class Members:
     seats: Sequence[Seat]
     tools: ToolFactory
     history: Sequence[Message] = ()
+    has_tools: bool = True
 
     @property
     def kind(self) -> Kind[Any]:
@@ -95,19 +96,19 @@ class Members:
             report = SliceReport(files=self.slices[index].files, answered=[seat.name for seat in counted])
             return SliceAnswers(answers, report, counted)
 
-        async def ask(seat: Seat) -> None:
+        async def ask(name: str, seat: Seat) -> None:
             question = self.question(index, self.seats.index(seat))
-            parsed = await dispatcher.ask(seat, question, self.tools, partial(watch.called, seat.name))
+            parsed = await dispatcher.ask(seat, question, self.tools, partial(watch.called, name))
             if parsed and not parsed.void:
                 answers.append(self.assignment.ground(seat.name, index, parsed))
                 dispatcher.emit(Answered(dispatcher.run_id, answers[-1]))
             if parsed is None or parsed.incomplete_reason:
                 failed.add(seat.name)
-            watch.ended(seat.name, answered=seat.name not in failed)
+            watch.ended(name, answered=seat.name not in failed)
 
-        names = [seat.name for seat in self.seats]
-        with closing(SlowMemberWatch(names, lambda name: on_slow(so_far(), name))) as watch:
-            await together(map(ask, self.seats))
+        seats = {seat.name: seat for seat in self.seats}  # by their names now, which a stand-in changes
+        with closing(SlowMemberWatch(list(seats), lambda name: on_slow(so_far(), seats[name].name))) as watch:
+            await together(map(ask, seats, self.seats))
         return so_far()
 
     def whole_answers(self, by_slice: Sequence[SliceAnswers]) -> list[Answer]:

@@ -94,6 +94,10 @@ class Dispatcher:
     emit: Listener
     meter: Meter | None = None
     began: float = field(default_factory=time.monotonic)
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """The members' models that gave way, in order, each with the one that took its seat."""
+    on_rename: Callable[[str, str], None] = lambda old, new: None
+    """Is told a member's old and new name when a stand-in takes its seat."""
 
     def __post_init__(self) -> None:
         limit = self.settings.concurrency
@@ -115,7 +119,8 @@ class Dispatcher:
             try:
                 async with equip() if equip else nullcontext() as toolset:
                     try:
-                        parsed, receipt = await self._answer(seat, question, toolset.tools if toolset else [], on_call)
+                        tools = toolset.tools if toolset else []
+                        parsed, receipt = await self._answer_or_give_way(seat, question, tools, on_call)
                     finally:
                         if toolset:
                             await _keep_patch(seat.report, toolset)
@@ -131,24 +136,52 @@ class Dispatcher:
                 seat.fail(parsed.incomplete_reason)
             return parsed
 
+    async def _answer_or_give_way(
+        self, seat: Seat, question: Question[S], tools: Sequence[Tool], on_call: Callable[[], None]
+    ) -> tuple[ParsedAnswer[S], Receipt]:
+        while True:
+            asked = seat.model
+            try:
+                return await self._answer(seat, question, tools, on_call)
+            except ModelError as error:
+                if error.cause not in ("no_access", "not_found"):
+                    raise
+                if seat.model is asked and not self._give_way(seat):  # another slice may have done it already
+                    raise
+
+    def _give_way(self, seat: Seat) -> bool:
+        """Gives a seat with nothing to its name yet to a stand-in. No model gets two members' seats."""
+        old, old_name, is_member = seat.model, seat.name, seat.role == "member"
+        free = [model for model in old.stand_ins if not (is_member and model.name in self.stand_ins.values())]
+        if seat.answered or seat.report.error or not free:
+            return False
+        seat.model = replace(free[0], stand_ins=tuple(free[1:]))
+        seat.report.name, seat.report.model = seat_members([seat.model])[0].name, seat.model.id
+        if is_member:
+            self.stand_ins[old.name] = seat.model.name
+            self.on_rename(old_name, seat.name)
+        self.gateway.add_note(f"The key cannot use {old.name}, so {seat.model.name} takes its seat.")
+        self._emit_progress(seat)
+        return True
+
     async def _answer(
         self, seat: Seat, question: Question[S], tools: Sequence[Tool], on_call: Callable[[], None]
     ) -> tuple[ParsedAnswer[S], Receipt]:
-        key = answer_key(seat, question)
+        model, key = seat.model, answer_key(seat, question)
         # A merge depends only on its prompt and its lookups, so its answer can be reused in any folder.
         cache = self.cache if seat.role == "member" else replace(self.cache, scope="")
         repeatable = all(tool.repeatable for tool in tools)
         if repeatable and (cached := await cache.get(key, question.schema, tools)):
             seat.report.reused += 1
             return cached
-        async with self._slots[seat.model.name]:
+        async with self._slots[model.name]:
             if seat.fatal_error:
                 raise seat.fatal_error
-            await self.gateway.prepare(seat.model)
+            await self.gateway.prepare(model)
             if not seat.report.calls:  # loading litellm or weights does not count as the member's time
                 seat.report.started = self.elapsed
             note = partial(self._emit_progress, seat)
-            conversation = Conversation(self.gateway, self.prompts, seat.model, question, tools, seat.report, note)
+            conversation = Conversation(self.gateway, self.prompts, model, question, tools, seat.report, note)
             asked = self.elapsed
             on_call()
             parsed = await get_answer(conversation, max_turns=self.settings.max_turns, timeout=self.settings.timeout)

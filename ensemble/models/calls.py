@@ -34,6 +34,8 @@ class Model:
     """If False, it gets no schema in its prompt and no reasoning effort, and its answer's fields get length limits."""
     trustworthy: bool = True
     """If False, a run that used it is marked as degraded and never approves a change."""
+    stand_ins: tuple["Model", ...] = ()
+    """Those that may take its seat if the key cannot use it. A model that the user named has none."""
 
 
 @dataclass(frozen=True)

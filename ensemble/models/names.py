@@ -9,9 +9,9 @@ from ensemble.models.facts import litellm_providers, openrouter_id, provider_of,
 from ensemble.models.keys import has_key
 
 ALIASES = {
-    "opus": "anthropic/claude-opus-4-6",
-    "sonnet": "anthropic/claude-sonnet-4-6",
-    "haiku": "anthropic/claude-haiku-4-5",
+    "opus": "anthropic/claude-opus-5-5",
+    "sonnet": "anthropic/claude-sonnet-5-5",
+    "haiku": "anthropic/claude-haiku-5-5",
     "fable": "anthropic/claude-fable-5-2",
 }
 # A name without a provider means the model's maker, never one of its many resellers.
@@ -86,4 +86,4 @@ def _suggestion(name: str) -> str:
     ]
     if guess := next(filter(None, guesses), None):
         return f"Did you mean '{guess}'?"
-    return "Write a litellm id such as openai/gpt-5.4 or ollama/NAME; `ensemble models` lists some."
+    return "Write a litellm id such as openai/gpt-6.2-sol or ollama/NAME; `ensemble models` lists some."

@@ -9,7 +9,7 @@ from ensemble.config import Settings, shipped_panels
 from ensemble.errors import UsageError, did_you_mean
 from ensemble.models.calls import Model
 from ensemble.models.catalogue import resolve_model, unavailable, usable
-from ensemble.models.facts import openrouter_id, provider_of
+from ensemble.models.facts import openrouter_id, provider_of, vendor_id
 from ensemble.models.keys import has_key
 
 _SEATS = 3
@@ -39,14 +39,14 @@ def panels(settings: Settings) -> dict[str, list[str]]:
 
 def choose_panel(settings: Settings) -> Choice:
     names, trusted, why = _panel(settings)
-    return replace(choose_named(names, settings, trusted=trusted), note=why and f"Panel: {', '.join(names)} ({why}).")
+    return _choice(names, settings, trusted, why and f"Panel: {', '.join(names)} ({why}).")
 
 
 def choose_main(settings: Settings) -> Choice:
     if settings.main_model:
         return choose_named([settings.main_model], settings, trusted="main_model" not in settings.untrusted)
     names, trusted, why = _panel(settings)
-    return replace(choose_named(names[:1], settings, trusted=trusted), note=why and f"Model: {names[0]} ({why}).")
+    return _choice(names[:1], settings, trusted, why and f"Model: {names[0]} ({why}).")
 
 
 def choose_named(names: Sequence[str], settings: Settings, *, trusted: bool) -> Choice:
@@ -62,6 +62,22 @@ def choose_named(names: Sequence[str], settings: Settings, *, trusted: bool) -> 
     if problems := dict.fromkeys(filter(None, map(unavailable, models))):
         raise UsageError("\n".join(problems))
     return Choice(models, trusted=trusted)
+
+
+def _choice(names: Sequence[str], settings: Settings, trusted: bool, keys_note: str | None) -> Choice:
+    choice = choose_named(names, settings, trusted=trusted)
+    if not keys_note:
+        return choice
+    models = [replace(model, stand_ins=_stand_ins(model.name, names, settings)) for model in choice.models]
+    return replace(choice, models=models, note=keys_note)
+
+
+def _stand_ins(name: str, seated: Sequence[str], settings: Settings) -> tuple[Model, ...]:
+    """The same vendor's other models that have no seat, reached by the same key."""
+    routed = provider_of(name) == "openrouter"
+    listed = shipped_panels()["vendors"][provider_of(vendor_id(name) if routed else name)]
+    others = [other for other in (map(openrouter_id, listed) if routed else listed) if other not in seated]
+    return tuple(resolve_model(other, settings) for other in others if usable(other, settings))
 
 
 def _panel(settings: Settings) -> tuple[list[str], bool, str | None]:
@@ -93,7 +109,9 @@ def _by_keys(settings: Settings) -> tuple[list[str], str]:
         raise UsageError(_NO_KEY)
     if len(offers) == 1:
         [(vendor, names)] = offers.items()
-        return names, f"only the key for {vendor} is set; a second vendor's would give more independent answers"
+        return names[
+            :_SEATS
+        ], f"only the key for {vendor} is set; a second vendor's would give more independent answers"
     return [models[0] for models in offers.values()][:_SEATS], "chosen by the keys that are set"
 
 

@@ -18,7 +18,10 @@ from ensemble.runs.prepare import Prepared
 from ensemble.store.store import Store
 
 ANSWER_TOKENS = 3_000
-"""Assumed for each answer, thinking included. Tool calls are not foreseen."""
+"""Assumed for each answer, thinking included."""
+_TOOL_LOOP_CALLS = 2
+_TOOL_LOOP_PROMPTS = 3
+"""A member with tools is sent about this many times its first prompt, over all its turns."""
 _CLAIM_TOKENS = 1_000
 _MERGE_CONTEXT_TOKENS = 9_000
 
@@ -26,6 +29,12 @@ _MERGE_CONTEXT_TOKENS = 9_000
 def estimate_call(model: Model, prompt_tokens: int) -> Usage:
     output = min(ANSWER_TOKENS, model.max_output_tokens)
     return Usage(calls=1, input_tokens=prompt_tokens, output_tokens=output, cost=cost_of(model, prompt_tokens, output))
+
+
+def _estimate_member(model: Model, prompt_tokens: int, has_tools: bool) -> Usage:
+    if not (has_tools and model.takes_tools):
+        return estimate_call(model, prompt_tokens)
+    return estimate_call(model, prompt_tokens * _TOOL_LOOP_PROMPTS).model_copy(update={"calls": _TOOL_LOOP_CALLS})
 
 
 def estimate_merge(strategy: str, arbiter: Model | None, members: Sequence[Model], tokens: int) -> list[Usage]:
@@ -52,7 +61,7 @@ def estimate(prepared: Prepared) -> list[Usage]:
         for question in map(panel.question, range(len(panel.slices))):
             tokens = estimate_tokens(question.system + question.prompt)
             unanswered = [seat.model for seat in panel.seats if not cache.holds(answer_key(seat, question))]
-            calls += [estimate_call(model, tokens) for model in unanswered]
+            calls += [_estimate_member(model, tokens, panel.has_tools) for model in unanswered]
             if unanswered and (len(models) > 1 or panel.kind.is_gate):
                 said = min(tokens, _MERGE_CONTEXT_TOKENS) + _CLAIM_TOKENS * len(models)
                 calls += estimate_merge(job.strategy, job.arbiter, models, said) * rulings

@@ -140,10 +140,11 @@ def _prepare(setup: KindSetup, agent: Agent, settings: Settings) -> Prepared:
     tools = partial(
         equip, setup.snapshot, agent.grant, request.permissions, prompts, scope=setup.folder, isolated=isolated
     )
+    history, tool_names = _recent(request.history, choice.models), granted(agent.grant, request.permissions)
     job = Job(
         agent.name,
         request.task,
-        Members(assignment, system, seat_members(choice.models), tools, _recent(request.history, choice.models)),
+        Members(assignment, system, seat_members(choice.models), tools, history, has_tools=bool(tool_names)),
         strategy,
         arbiter=choose_arbiter(settings) if needs_models else None,
         quorum=min(settings.quorum, len(choice.models)),
@@ -152,7 +153,7 @@ def _prepare(setup: KindSetup, agent: Agent, settings: Settings) -> Prepared:
     seated = {"kind": agent.output, "seated": [model.name for model in choice.models], "effort": agent.effort}
     # An answer about a change rests on its slice and on what the member looked up, wherever the checkout is.
     place = "" if setup.reads_change else str(project.root)
-    scope = repr([place, setup.folder, granted(agent.grant, request.permissions), settings.max_turns])
+    scope = repr([place, setup.folder, tool_names, settings.max_turns])
     return Prepared(job, setup, settings, prompts, setup.record.model_copy(update=seated), agent.color, scope)
 
 

@@ -77,6 +77,8 @@ async def recording(
         else:
             _finish(store, run.result)
         finally:
+            if run.dispatcher.stand_ins:
+                store.set_request(run_id, _storable(request, _reseated(record, run.dispatcher.stand_ins)))
             store.trim(settings.store_megabytes, keep=run_id)
 
 
@@ -93,6 +95,14 @@ def stored_request(store: Store, run: Run) -> tuple[Request, RunRecord]:
         return Request.model_validate(stored), RunRecord.model_validate(stored)
     except ValueError as error:
         raise UsageError(f"The request of run {run.id} is damaged. Start a new run.") from error
+
+
+def _reseated(record: RunRecord, stand_ins: dict[str, str]) -> RunRecord:
+    """So that resuming the run asks the models that took the seats."""
+    seated = record.seated
+    for old, new in stand_ins.items():
+        seated = [new if name == old else name for name in seated]
+    return record.model_copy(update={"seated": seated})
 
 
 def _finish(store: Store, result: Result) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.errors import UsageError
-from ensemble.store.migrations import FORMAT_VERSION, migrate
+from ensemble.store.migrations import COSTS_TABLE, FORMAT_VERSION, migrate
 
 # The long columns come last, so that a listing never reads them.
 _SCHEMA = f"""
@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS logs (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, at REAL NOT NULL, line TEXT NOT NULL);
 CREATE INDEX IF NOT EXISTS logs_by_run ON logs (run);
 CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, used REAL NOT NULL, answer TEXT NOT NULL);
+{COSTS_TABLE};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """

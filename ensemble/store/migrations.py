@@ -5,6 +5,16 @@ import sqlite3
 from contextlib import suppress
 from typing import Any
 
+# Not a column of `runs`: an added one comes after the long results, which a listing would then have to read.
+COSTS_TABLE = "CREATE TABLE IF NOT EXISTS costs (run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, cost REAL)"
+COPY_COSTS = "REPLACE INTO costs SELECT id, json_extract(result, '$.usage.cost') FROM runs WHERE json_valid(result)"
+
+
+def _to_format_2(connection: sqlite3.Connection) -> None:
+    _mark_users_choices(connection)
+    connection.execute(COSTS_TABLE)
+    connection.execute(COPY_COSTS)
+
 
 def _mark_users_choices(connection: sqlite3.Connection) -> None:
     """Format 1 told a user's choice in a plan only by the words of its reason. Format 2 has `by_user`."""
@@ -19,7 +29,7 @@ def _mark_users_choices(connection: sqlite3.Connection) -> None:
             connection.execute("UPDATE runs SET result = ? WHERE id = ?", [result, run_id])
 
 
-MIGRATIONS = [_mark_users_choices]
+MIGRATIONS = [_to_format_2]
 """The first leads from format 1 to 2, the next from 2 to 3, and so on."""
 FORMAT_VERSION = len(MIGRATIONS) + 1
 

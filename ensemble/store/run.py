@@ -22,6 +22,8 @@ class Run(NamedTuple):
     outcome: str
     """The verdict or status of its result, or why there is none."""
     pid: int
+    cost: float | None
+    """US dollars; None without a result, or where a price is unknown."""
 
     @property
     def seconds(self) -> float | None:

@@ -11,6 +11,7 @@ from ensemble.common.project import Project, data_folder
 from ensemble.errors import UsageError
 from ensemble.limits import MB
 from ensemble.store.database import Database
+from ensemble.store.migrations import COPY_COSTS
 from ensemble.store.run import Run, RunState
 
 if TYPE_CHECKING:
@@ -70,6 +71,9 @@ class Store:
             create=True,
         )
 
+    def set_request(self, run_id: str, request: str) -> None:
+        self._execute("UPDATE runs SET request = ? WHERE id = ?", request, run_id)
+
     def hand_over(self, run_id: str, pid: int) -> None:
         """Record that the process `pid` takes over a run that this process started."""
         update = "UPDATE runs SET pid = ?, created = ? WHERE id = ? AND pid = ? AND state = 'running'"
@@ -78,6 +82,7 @@ class Store:
     def finish(self, run_id: str, state: RunState, outcome: str, result: str | None = None) -> None:
         if result:  # on its own, so that the run still ends where the disk has no room for its result
             self._execute("UPDATE runs SET result = ? WHERE id = ?", result, run_id)
+            self._execute(f"{COPY_COSTS} AND id = ?", run_id)
         update = "UPDATE runs SET state = ?, outcome = ?, ended = ? WHERE id = ?"
         self._execute(update, state, outcome, time.time(), run_id)
 
@@ -165,7 +170,8 @@ class Store:
         return str(rows[0][0] or "") if rows else ""
 
     def _rows(self, clause: str, *values: object) -> list[Run]:
-        return [Run(*row) for row in self._execute(f"SELECT {', '.join(Run._fields)} FROM runs {clause}", *values)]
+        select = f"SELECT {', '.join(Run._fields)} FROM runs LEFT JOIN costs ON run = id {clause}"
+        return [Run(*row) for row in self._execute(select, *values)]
 
     def _select(self, clause: str, *values: object) -> list[Run]:
         return [self._failed_if_dead(run) for run in self._rows(clause, *values)]

@@ -29,7 +29,7 @@ def test_the_list_gives_a_reason_for_each_agent_that_cannot_run(repo, run, liste
     repo.write({f".claude/agents/{name}.md": f"---\n{header}\n---\n" for name, header in headers.items()})
     rows = listed()
     assert [rows["a"][key] for key in ("enabled", "scope", "tools")] == [True, "project", ["read"]]
-    assert rows["a"]["models"] == ["anthropic/claude-sonnet-4-6"]
+    assert rows["a"]["models"] == ["anthropic/claude-sonnet-5-5"]
     for name, reason in {"b": "OPENAI_API_KEY", "c": "Unknown model", "reviewer": "reserved", "e": "line 2"}.items():
         assert not rows[name]["enabled"]
         assert reason in rows[name]["reason"]
@@ -153,7 +153,7 @@ def test_models_lists_price_window_and_key_but_never_the_key(run, monkeypatch):
     rows = {row["name"]: row for row in listing["models"]}
     assert rows["openai/gpt-5.4"]["key_set"]
     assert rows["openai/gpt-5.4"]["input_price"] > 0
-    assert "openai/gpt-5.4" in listing["panels"]["default"]
+    assert "openai/gpt-6.2-sol" in listing["panels"]["default"]
     shown = run(command=models).stdout
     assert "ANTHROPIC_API_KEY is not set" in shown
     assert "sk-test-value" not in shown

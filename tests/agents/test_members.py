@@ -32,7 +32,7 @@ def test_a_file_may_name_a_panel_and_an_effort(agent_with):
     ]
 
 
-@pytest.mark.parametrize("written", ["sonnet", "sonnet4.6", "claude-sonnet-4-6", "Claude Sonnet 4.6 (copilot)"])
+@pytest.mark.parametrize("written", ["sonnet4.6", "claude-sonnet-4-6", "Claude Sonnet 4.6 (copilot)"])
 def test_loose_model_names_resolve(agent_with, monkeypatch, written):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "test")
     assert names(agent_with(f"model: {written}")) == ["anthropic/claude-sonnet-4-6"]

@@ -10,7 +10,7 @@ from tests.models.asking import model
 @pytest.mark.parametrize(
     ("name", "model_id"),
     [
-        ("sonnet", "anthropic/claude-sonnet-4-6"),
+        ("sonnet", "anthropic/claude-sonnet-5-5"),
         (" GPT-5.4 ", "openai/gpt-5.4"),
         ("gemini-3.1-pro-preview", "gemini/gemini-3.1-pro-preview"),
         ("claude-opus-latest", "anthropic/claude-opus-latest"),
@@ -28,7 +28,7 @@ def test_a_name_becomes_a_litellm_id(name, model_id):
     [
         ("antropic/claude-opus-4-6", "anthropic/claude-opus-4-6"),
         ("google/gemini-3.1-pro-preview", "gemini/gemini-3.1-pro-preview"),
-        ("sonet", "anthropic/claude-sonnet-4-6"),
+        ("sonet", "anthropic/claude-sonnet-5-5"),
         ("gpt5.4", "openai/gpt-5.4"),
         ("cli/nothing", "cli/claude"),
         ("openai/", "openai/MODEL"),
@@ -96,11 +96,11 @@ def test_other_reasons_to_be_unavailable(monkeypatch):
 @pytest.mark.parametrize(
     ("loose", "found"),
     [
-        ("Haiku", "anthropic/claude-haiku-4-5"),
+        ("Haiku", "anthropic/claude-haiku-5-5"),
         ("fable", "anthropic/claude-fable-5-2"),
         ("opus4.7", "anthropic/claude-opus-4-7"),
         ("sonnet4.6", "anthropic/claude-sonnet-4-6"),
-        ("sonnet[1m]", "anthropic/claude-sonnet-4-6"),
+        ("sonnet[1m]", "anthropic/claude-sonnet-5-5"),
         ("Claude Sonnet 4.5 (copilot)", "anthropic/claude-sonnet-4-5"),
         ("anthropic/claude-opus-4.6", "anthropic/claude-opus-4-6"),
         ("anthropic/claude-haiku-4-5-20251001", "anthropic/claude-haiku-4-5-20251001"),
@@ -126,11 +126,11 @@ def test_an_openrouter_spelling_goes_there_if_only_its_key_is_set(monkeypatch):
 @pytest.mark.parametrize(
     ("key", "name", "like"),
     [
-        ("OPENAI", "haiku", "openai/gpt-5.4-mini"),
-        ("ANTHROPIC", "gemini/gemini-3-flash-preview", "anthropic/claude-haiku-4-5"),
-        ("ANTHROPIC", "gemini/gemini-3.1-pro-preview", "anthropic/claude-opus-4-6"),
-        ("GOOGLE", "sonnet", "gemini/gemini-3.1-pro-preview"),
-        ("OPENROUTER", "sonnet", "openrouter/anthropic/claude-sonnet-4.6"),
+        ("OPENAI", "haiku", "openai/gpt-6-luna"),
+        ("ANTHROPIC", "gemini/gemini-3-flash-preview", "anthropic/claude-haiku-5-5"),
+        ("ANTHROPIC", "gemini/gemini-3.1-pro-preview", "anthropic/claude-opus-5-5"),
+        ("GOOGLE", "sonnet", "gemini/gemini-4-hydrogen"),
+        ("OPENROUTER", "sonnet", "openrouter/anthropic/claude-sonnet-5.5"),
         ("UNRELATED", "sonnet", None),
     ],
 )

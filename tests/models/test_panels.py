@@ -4,7 +4,7 @@ from ensemble.config import Settings
 from ensemble.errors import UsageError
 from ensemble.models.panels import choose_main, choose_named, choose_panel, panels
 
-GEMINI, OPUS, GPT = "gemini/gemini-3.1-pro-preview", "anthropic/claude-opus-4-6", "openai/gpt-5.4"
+GEMINI, OPUS, GPT = "gemini/gemini-4-neon", "anthropic/claude-opus-5-5", "openai/gpt-6.2-sol"
 
 
 @pytest.fixture
@@ -32,12 +32,12 @@ def ids(choice):
     [
         (["GEMINI", "ANTHROPIC", "OPENAI", "XAI", "OPENROUTER"], [GEMINI, OPUS, GPT]),
         (["ANTHROPIC", "OPENAI"], [OPUS, GPT]),
-        (["ANTHROPIC"], [OPUS, "anthropic/claude-sonnet-4-6", "anthropic/claude-haiku-4-5"]),
+        (["ANTHROPIC"], [OPUS, "anthropic/claude-sonnet-5-5", "anthropic/claude-haiku-5-5"]),
         (
             ["OPENROUTER"],
-            ["openrouter/google/gemini-3.1-pro-preview", "openrouter/anthropic/claude-opus-4.6", f"openrouter/{GPT}"],
+            ["openrouter/google/gemini-4-neon", "openrouter/anthropic/claude-opus-5.5", f"openrouter/{GPT}"],
         ),
-        (["ANTHROPIC", "OPENROUTER"], ["openrouter/google/gemini-3.1-pro-preview", OPUS, f"openrouter/{GPT}"]),
+        (["ANTHROPIC", "OPENROUTER"], ["openrouter/google/gemini-4-neon", OPUS, f"openrouter/{GPT}"]),
     ],
 )
 def test_the_keys_decide_and_the_note_says_so(keys, vendors, chosen):
@@ -61,7 +61,7 @@ def test_models_beat_a_panel_and_may_repeat(keys):
 def test_the_users_panels_join_and_replace_the_shipped_ones(keys):
     keys("OPENAI")
     own = settings(panels={"default": [GPT], "mine": [OPUS]})
-    assert list(panels(own)) == ["default", "fast", "latest", "local", "tiny", "mine"]
+    assert list(panels(own)) == ["default", "fast", "latest", "classic", "local", "tiny", "mine"]
     assert ids(choose_panel(own)) == [GPT]
 
 

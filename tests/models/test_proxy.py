@@ -14,7 +14,7 @@ from tests.support.server import Server, provider_variables, respond_with_least
 ROOT = Path(__file__).parents[2]
 PROXY = ROOT / ".tools/proxy/bin/litellm"
 TEAM_KEY = "sk-fake-team-key-for-the-tests-0123456789"
-MODELS = [f"litellm_proxy/{name}" for name in ("gemini-3.1-pro-preview", "claude-opus-4-6", "gpt-5.4")]
+MODELS = [f"litellm_proxy/{name}" for name in ("gemini-4-neon", "claude-opus-5-5", "gpt-6.2-sol")]
 OFFLINE = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",

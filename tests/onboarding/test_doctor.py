@@ -16,7 +16,7 @@ def test_a_sound_set_up_passes_without_a_call_or_a_key_on_show(server):
     done = run_cli("doctor")
     assert done.exit_code == 0
     assert "OPENAI_API_KEY" in done.output
-    assert "anthropic/claude-opus-4-6" in done.output
+    assert "anthropic/claude-opus-5-5" in done.output
     assert "fake-" not in done.output
     assert not server.requests
 

@@ -37,7 +37,7 @@ def test_keys_are_named_but_never_shown_and_a_second_run_changes_nothing(scope, 
     assert done.exit_code == 0
     assert "Keys found: OPENAI_API_KEY" in done.output
     assert KEY.encode() not in b"".join([done.output.encode(), *written.values()])
-    assert settings(repo).models[0] == "openai/gpt-5.4"
+    assert settings(repo).models[0] == "openai/gpt-6.2-sol"
     assert "Wrote" not in run_cli("init", *scope, *EVERY_CLIENT).output
     assert contents(home.parent, repo.root) == written
 
