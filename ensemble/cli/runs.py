@@ -14,6 +14,7 @@ from ensemble.cli.options import listing_format, output_options, run_argument
 from ensemble.cli.output import Output, aligned, echo_json
 from ensemble.cli.runs_control import clear, merge, resume, stop, wait
 from ensemble.reports import render_answers
+from ensemble.reports.money import money
 from ensemble.reports.text import one_line
 from ensemble.store.run import Run
 from ensemble.store.store import POLL_SECONDS, Store
@@ -105,10 +106,18 @@ def _as_data(run: Run) -> dict[str, object]:
 
 def _table(runs: Sequence[Run]) -> list[str]:
     rows = [
-        [run.id, f"{_local(run.created):%Y-%m-%d %H:%M}", run.agent, run.state, _brief(run.outcome), run.title]
+        [
+            run.id,
+            f"{_local(run.created):%Y-%m-%d %H:%M}",
+            run.agent,
+            run.state,
+            _brief(run.outcome),
+            _cost(run),
+            run.title,
+        ]
         for run in runs
     ]
-    return aligned([["RUN", "STARTED", "AGENT", "STATE", "OUTCOME", "TASK"], *rows])
+    return aligned([["RUN", "STARTED", "AGENT", "STATE", "OUTCOME", "COST", "TASK"], *rows])
 
 
 def _status_lines(run: Run, children: Sequence[Run], log: Sequence[tuple[float, str]]) -> list[str]:
@@ -119,6 +128,7 @@ def _status_lines(run: Run, children: Sequence[Run], log: Sequence[tuple[float, 
         "Group": run.parent,
         "Started": f"{_local(run.created):%Y-%m-%d %H:%M:%S}",
         "Time": run.seconds and f"{run.seconds:.1f} s",
+        "Cost": _cost(run),
     }
     lines = [one_line(f"Run {run.id}: {run.state}{f' ({run.outcome})' if run.outcome else ''}")]
     lines += aligned([[name, value] for name, value in fields.items() if value])
@@ -135,6 +145,10 @@ def _log_line(at: float, text: str) -> str:
 
 def _local(at: float) -> datetime:
     return datetime.fromtimestamp(at).astimezone()
+
+
+def _cost(run: Run) -> str:
+    return "" if run.cost is None else money(run.cost)
 
 
 def _brief(text: str) -> str:

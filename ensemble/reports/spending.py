@@ -1,17 +1,10 @@
 """Time, tokens and cost, worded for every format."""
 
+from ensemble.reports.money import money as money
 from ensemble.reports.words import count, joined
 from ensemble.results import MemberReport, Result, TextResult, Usage
 
 USAGE_COLUMNS = ("Seat", "Model", "Time", "In", "Cached", "Out", "Reasoning", "Cost", "Note")
-
-
-def money(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    if 0 < cost < 0.0001:
-        return "<$0.0001"
-    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
 def duration(seconds: float) -> str:

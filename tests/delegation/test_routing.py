@@ -87,7 +87,7 @@ def test_delegates_share_the_budget(agents, server):
 
 
 def test_confirm_above_holds_for_all_delegations_together(agents, server, monkeypatch):
-    monkeypatch.setenv("ENSEMBLE_CONFIRM_ABOVE", str(1.5 * run_json("@scout go", "--dry-run")[1]["estimate"]["cost"]))
+    monkeypatch.setenv("ENSEMBLE_CONFIRM_ABOVE", str(1.9 * run_json("@scout go", "--dry-run")[1]["estimate"]["cost"]))
     script(server, {"main": main_calls(delegate("scout"), delegate("critic")), "scout": "Found."})
     code, result = run_json("ask", "look")
     assert (code, [run["agent"] for run in result["runs"]]) == (3, ["scout"])

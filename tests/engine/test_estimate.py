@@ -17,7 +17,7 @@ def test_a_dry_run_shows_the_very_prompts_and_calls_nothing(server):
         0,
         [],
         ["cart.py"],
-        5,
+        3 * 2 + 2,
     )
     assert preview["estimate"]["cost"] > 0
     script(server, CLEAN)
@@ -60,3 +60,18 @@ def test_the_budget_counts_repairs_and_the_merge(server, home):
     assert 0 < result["usage"]["cost"] <= 0.15
     assert code != 0
     assert "budget" in " ".join(result["problems"])
+
+
+def test_the_estimate_counts_tool_turns_for_an_agent_that_has_tools(server, repo):
+    header = "---\nname: {}\ndescription: Answers.\ntools: {}\n---\nAnswer."
+    repo.write({f".ensemble/agents/{n}.md": header.format(n, tools) for n, tools in [("aa", "[]"), ("bb", "read")]})
+    bare, reading = (run_json("ask", f"@{name} why?", "--dry-run")[1]["estimate"] for name in ("aa", "bb"))
+    assert (bare["calls"], reading["calls"]) == (1, 2)
+    assert reading["input_tokens"] >= 3 * bare["input_tokens"]
+
+
+def test_the_list_of_runs_shows_what_each_cost(server):
+    script(server, CLEAN)
+    cost = run_json("review")[1]["usage"]["cost"]
+    assert [run["cost"] for run in run_json("runs", "list")[1]] == [pytest.approx(cost)]
+    assert f"${cost:.4f}" in run_cli("runs", "list").stdout

@@ -72,7 +72,7 @@ def test_a_new_claim_takes_one_call_of_the_same_arbiter_and_a_rerun_none(server,
     slow(server, {"findings": [finding(), OTHER]}, member=member)
     _, first = run_json("review", *SEATS)
     assert [request.model for request in server.requests if is_merge(request)] == ["alpha", "alpha"]
-    assert len(take_calls(server)) == estimate["calls"] == first["usage"]["calls"]
+    assert len(take_calls(server)) == first["usage"]["calls"] == estimate["calls"] - 3  # no member took a tool turn
     assert [(f["standing"], len(f["sources"])) for f in first["findings"]] == [("confirmed", 3), ("confirmed", 1)]
     for again in (["runs", "merge", "last", "--strategy", "judge"], ["review", *SEATS]):
         assert [f["sources"] for f in run_json(*again)[1]["findings"]] == [f["sources"] for f in first["findings"]]

@@ -50,6 +50,7 @@ def test_every_run_is_whole(home, released):
         for run in store.runs():
             assert only_keys_of(released[run.id], store.load(run).model_dump()) == released[run.id]
             assert store.logs(run.id)
+            assert run.cost == pytest.approx(released[run.id]["usage"]["cost"])
     assert query(home, "PRAGMA user_version") == [(migrations.FORMAT_VERSION,)]
 
 

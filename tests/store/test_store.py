@@ -108,9 +108,10 @@ def test_a_process_that_took_over_the_number_does_not_keep_a_run_alive(home):
     assert status_of()["state"] == "failed"
 
 
-def test_a_full_disk_costs_only_the_storing(server, monkeypatch):
+def test_a_full_disk_costs_only_the_storing(server, home, monkeypatch):
     run_json("review", *SEATS, "--focus", "first")
-    monkeypatch.setattr(database, "_SESSION", "PRAGMA max_page_count = 1")  # the file cannot grow
+    pages = (home / "runs.db").stat().st_size // 4096 + 3  # room for the run's row, and not for its result
+    monkeypatch.setattr(database, "_SESSION", f"PRAGMA max_page_count = {pages}")
     script(server, {"findings": [finding(detail="Long. " * 5_000)]})
     assert_the_review_goes_on("disk is full")
     assert status_of()["state"] == "completed"
