@@ -16,6 +16,7 @@ from ensemble.repo.change.change import Target
 from ensemble.repo.secrets.mask import mask
 from ensemble.results import Record, Severity, Step
 from ensemble.tools.grants import Permissions
+from ensemble.tools.sandbox import find_wrapper
 
 
 class Options(TypedDict, total=False):
@@ -36,6 +37,8 @@ class Options(TypedDict, total=False):
     allow_write: bool
     allow_shell: bool
     allow_web: bool
+    sandbox: bool
+    """Let the agent run commands, but only in the sandbox."""
     on_event: Listener | None
     confirm: Callable[[str], bool] | None
     """Asked before a run that is estimated above `confirm_above`. Without it, such a run is refused."""
@@ -142,9 +145,16 @@ class Request(Record):
             narrow=bool(options.get("cwd")),
             flags=flags,
             fresh=options.get("fresh", False),
-            permissions=Permissions(*(bool(options.get(f"allow_{what}")) for what in ("write", "shell", "web"))),
+            permissions=_permissions(options),
             **fields,
         )
+
+
+def _permissions(options: Options) -> Permissions:
+    write, shell, web = (bool(options.get(f"allow_{what}")) for what in ("write", "shell", "web"))
+    if sandbox := bool(options.get("sandbox")):
+        find_wrapper()
+    return Permissions(write, shell or sandbox, web, sandbox)
 
 
 def target_of(paths: Sequence[str | Path], *, diff: str | bytes | Path | None, **revisions: Any) -> Target:

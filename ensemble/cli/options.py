@@ -89,6 +89,7 @@ cwd_option = click.option(
 acting_options = _together(
     click.option("--allow-write", is_flag=True, help="Let the agent edit and write files."),
     click.option("--allow-shell", is_flag=True, help="Let the agent run commands."),
+    click.option("--sandbox", is_flag=True, help="Let it run commands, but only in a sandbox and a private copy."),
     click.option("--allow-web", is_flag=True, help="Let the agent fetch public web pages."),
 )
 run_options = _together(

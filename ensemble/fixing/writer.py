@@ -72,6 +72,11 @@ def _models(record: RunRecord, settings: Settings, request: Request) -> list[Mod
     return choose_panel(settings).models
 
 
+def _lent(toolset: Toolset) -> nullcontext[Toolset]:
+    """The tools without their worktree, which is read once the model has answered."""
+    return nullcontext(Toolset(toolset.tools))
+
+
 async def _write(finding: Finding, models: list[Model], tree: Snapshot, scope: str, dispatcher: Dispatcher) -> Written:
     """The fix of the first model that answers."""
     prompts, seats = dispatcher.prompts, list[Seat]()
@@ -80,7 +85,7 @@ async def _write(finding: Finding, models: list[Model], tree: Snapshot, scope: s
     for member in seat_members(models):
         seats.append(seat := Seat.of(member.model, "member", f"{member.name} for finding {finding.number}"))
         async with equip(tree, _TOOLS, permissions, prompts, scope=scope, isolated=True) as toolset:
-            parsed = await dispatcher.ask(seat, question, partial(nullcontext, Toolset(toolset.tools)))
+            parsed = await dispatcher.ask(seat, question, partial(_lent, toolset))
             paths = {path for tool in toolset.tools for path in tool.written}
             edited = {path: (toolset.worktree.root / path).read_bytes() for path in paths} if toolset.worktree else {}
         if not parsed or parsed.incomplete_reason:

@@ -17,6 +17,7 @@ from ensemble.repo.history import History
 from ensemble.repo.patterns import lenient_spec
 from ensemble.repo.snapshot import GitSnapshot, Snapshot, commit, working_tree
 from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
+from ensemble.tools.sandbox import Sandbox
 
 # The rest of the limit is kept for the line that says how to go on.
 PAGE_CHARS = limits.TOOL_OUTPUT_CHARS - 500
@@ -40,6 +41,8 @@ class ToolContext:
     """The user's own tree, also when the snapshot is a private copy."""
     written: set[str] = field(default_factory=set)
     """The files that `write` and `edit` have changed."""
+    sandbox: Sandbox | None = None
+    """Where `bash` runs, if the user asked for that."""
 
     def __post_init__(self) -> None:
         self._base = self.snapshot.base  # it holds for later snapshots too

@@ -34,6 +34,8 @@ class Permissions:
     write: bool = False
     shell: bool = False
     web: bool = False
+    sandbox: bool = False
+    """Commands run in the sandbox, and so in a private worktree."""
 
     @property
     def changes(self) -> bool:

@@ -33,7 +33,11 @@ class Bash(ToolArguments):
 
     async def run(self, context: ToolContext) -> str:
         seconds = min(self.timeout, limits.COMMAND_SECONDS)
-        done = await run_shell(context, _checked_command(self.command, context.grant), seconds)
+        command = _checked_command(self.command, context.grant)
+        if context.sandbox:
+            done = await context.sandbox.run(command, context.root, seconds, context.scope)
+        else:
+            done = await run_shell(context, command, seconds)
         await asyncio.to_thread(context.refresh)
         output = await asyncio.to_thread(_output, done)
         status = context.say("timed_out", seconds=seconds) if done.timed_out else context.say("exited", code=done.code)

@@ -21,6 +21,7 @@ from ensemble.tools.grants import READ_ONLY, Grant, Permissions, granted, patter
 from ensemble.tools.grep import Grep
 from ensemble.tools.hooks import run_with_hooks
 from ensemble.tools.reading import LS, Glob, Read
+from ensemble.tools.sandbox import Sandbox
 from ensemble.tools.shell import Bash
 from ensemble.tools.tool import Tool
 from ensemble.tools.web import WebFetch
@@ -66,10 +67,12 @@ async def equip(
     context = ToolContext(snapshot, normal_scope(snapshot.root, scope), grant, prompts, snapshot.root)
     async with AsyncExitStack() as stack:
         worktree = None
-        if isolated and changes_files(grant, permissions):
+        if (isolated or permissions.sandbox) and changes_files(grant, permissions):
             worktree = await stack.enter_async_context(private_worktree(snapshot.root))
             (worktree.root / context.scope).mkdir(parents=True, exist_ok=True)
             context.snapshot = await asyncio.to_thread(working_tree, worktree.root)
+            if permissions.sandbox:
+                context.sandbox = await asyncio.to_thread(Sandbox.of, snapshot.root, history=True)
         # Models send several calls at once; two edits of one file must not overwrite each other.
         turn = asyncio.Lock() if changes_files(grant, permissions) else nullcontext()
         yield Toolset([_tool(name, context, turn) for name in names], worktree)

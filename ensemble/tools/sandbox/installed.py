@@ -71,7 +71,7 @@ class Installed:
         }
         outermost = sorted(folder for folder in toolchains if toolchains.isdisjoint(folder.parents))
         git = repository_at(checkout) if history else None
-        objects = git and checkout / git.line("rev-parse", "--git-path", "objects")
+        objects = checkout / git.line("rev-parse", "--git-path", "objects") if git else None
         return Installed(in_project, outermost, list(dict.fromkeys(programs)), kept, objects)
 
     def environment(self, home: Path) -> dict[str, str]:
