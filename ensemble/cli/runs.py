@@ -5,12 +5,21 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
 
-from ensemble.cli import dismiss
-from ensemble.cli.options import listing_format, output_options, run_argument
+from ensemble.cli import completion, dismiss
+from ensemble.cli.options import (
+    limit_options,
+    listing_format,
+    models_option,
+    output_options,
+    read_task,
+    run_argument,
+    task_file_option,
+)
 from ensemble.cli.output import Output, aligned, echo_json
 from ensemble.cli.runs_control import clear, merge, resume, stop, wait
 from ensemble.reports import render_answers
@@ -64,6 +73,24 @@ def show(run: str, member: str | None, answers: bool, **options: Any) -> None:
         output.write(render_answers(result, output.format, member=member, **output.style))
     else:
         output.show(result)
+
+
+@command.command()
+@click.argument("run", shell_complete=completion.runs)
+@click.argument("question", nargs=-1)
+@task_file_option
+@models_option("The model that answers. Default: the one that ruled in RUN.")
+@limit_options
+@output_options
+def ask(run: str, question: tuple[str, ...], file: Path | None, **options: Any) -> None:
+    """Answer a question from a run and its repository: "Why is 2 a problem?"."""
+    from ensemble import api
+    from ensemble.cli.invocation import Invocation
+
+    if " " in run.strip():  # RUN was left out
+        run, question = "last", (run, *question)
+    call = Invocation(options)
+    call.perform(api.question_request(run, read_task(question, file), call.options))
 
 
 @command.command()
