@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         plan_sync,
         review,
         review_sync,
+        revise,
+        revise_sync,
     )
     from ensemble.merging.hearing import Hearing
     from ensemble.merging.outcome import Group, Merged
@@ -54,6 +56,8 @@ __all__ = [
     "render",
     "review",
     "review_sync",
+    "revise",
+    "revise_sync",
 ]
 _MODULES = {"render": "reports", "Hearing": "merging.hearing", "Group": "merging.outcome", "Merged": "merging.outcome"}
 

@@ -32,12 +32,15 @@ from ensemble.models.calls import Model
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports import Format
 from ensemble.reports import check_format as check_format
-from ensemble.request import Options, Request, target_of
+from ensemble.request import GivenPlan, Options, Request, target_of
 from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, TextResult, Usage
 from ensemble.runs import merges, pipeline
 from ensemble.runs.context import RunContext
 from ensemble.runs.estimate import check_spending
-from ensemble.runs.plans import planned_steps
+from ensemble.runs.plans import given_plan, goal_of
+from ensemble.runs.plans import read_plan as read_plan
+from ensemble.runs.revisions import prepared_if_merge
+from ensemble.runs.revisions import revision_request as revision_request
 from ensemble.runs.stopping import stopping_when as stopping_when
 from ensemble.runs.stopping import until_signalled as until_signalled
 
@@ -46,9 +49,26 @@ T = TypeVar("T")
 Mergeable = Literal["review", "plan"]
 
 
-async def plan(task: str, **options: Unpack[Options]) -> PlanResult:
-    """Have the panel plan a task, and merge the plans into one."""
-    return cast(PlanResult, await run(plan_request(task, options), options))
+async def plan(task: str = "", *, from_file: str | Path | None = None, **options: Unpack[Options]) -> PlanResult:
+    """Have the panel plan a task, and merge the plans into one. With `from_file`, it improves the plan in that file."""
+    return cast(PlanResult, await run(plan_request(task, options, Path(from_file) if from_file else None), options))
+
+
+async def revise(
+    run_id: str,
+    wish: str = "",
+    *,
+    answers: Mapping[int, str] | None = None,
+    choose: Mapping[int, int] | None = None,
+    replan: bool = False,
+    **options: Unpack[Options],
+) -> PlanResult:
+    """Change a stored plan with one call of the arbiter or, with `replan`, by asking the whole panel again.
+
+    `answers` answers questions by number. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
+    """
+    request = revision_request(run_id, wish, options, answers=answers, choose=choose, replan=replan)
+    return cast(PlanResult, await run(request, options))
 
 
 async def review(
@@ -63,6 +83,7 @@ async def review(
     prove: bool = False,
     focus: str = "",
     plan: PlanResult | str | Path | None = None,
+    fail_on_missing: bool = False,
     **options: Unpack[Options],
 ) -> ReviewResult:
     """Review a change: by default all work since the default branch, committed or not.
@@ -72,17 +93,26 @@ async def review(
     `prove` runs tests in a sandbox, to reproduce each finding that would block.
     """
     change = {"uncommitted": uncommitted, "staged": staged, "base": base, "commit": commit, "diff": diff}
-    request = review_request(paths, change, options, focus=focus, plan=plan, pr=pr, post=post, prove=prove)
+    request = review_request(
+        paths, change, options, focus=focus, plan=plan, fail_on_missing=fail_on_missing, pr=pr, post=post, prove=prove
+    )
     return cast(ReviewResult, await run(request, options))
 
 
-async def ask(text: str, *, agent: str | None = None, **options: Unpack[Options]) -> Result:
+async def ask(
+    text: str,
+    *,
+    agent: str | None = None,
+    plan: PlanResult | str | Path | None = None,
+    steps: Sequence[int | str] = (),
+    **options: Unpack[Options],
+) -> Result:
     """Give a task to `agent`, or to the one that the text names at its start: "@Fast Context where is …".
 
     "@A @B …" runs both at once, and "@A … -> @B …" one after the other; the result then holds theirs in `runs`.
-    With no name, the main agent answers or delegates.
+    With no name, the main agent answers or delegates. Each agent gets `plan`, or only the `steps` named.
     """
-    return await run(ask_request(text, options, agent=agent or ""), options)
+    return await run(ask_request(text, options, agent=agent or "", plan=plan, steps=steps), options)
 
 
 async def ask_about(run_id: str, question: str, **options: Unpack[Options]) -> TextResult:
@@ -144,8 +174,10 @@ async def propose_fixes(
     return await fixing.propose(run_id, numbers, member, Request.of(options), RunContext.of(options), dry_run=dry_run)
 
 
-def plan_request(task: str, options: Options) -> Request:
-    return Request.of(options, agent=PLANNER, task=task)
+def plan_request(task: str, options: Options, draft: GivenPlan | Path | None = None) -> Request:
+    """`draft` is the user's own plan, for the members to criticise."""
+    draft = given_plan(draft) if isinstance(draft, Path) else draft
+    return Request.of(options, agent=PLANNER, task=task or (goal_of(draft) if draft else ""), draft=draft)
 
 
 def review_request(
@@ -158,19 +190,33 @@ def review_request(
     pr: int | str | None,
     post: bool = False,
     prove: bool = False,
+    fail_on_missing: bool = False,
     report: Path | None = None,
 ) -> Request:
     """`change` holds the arguments of `review` that choose the change. The plan and report files are left out of it."""
     target = target_of(paths, **change).without(plan, report)
-    steps, pull = planned_steps(plan) if plan else [], None if pr is None else str(pr)
-    return Request.of(options, agent=REVIEWER, task=focus, target=target, plan=steps, pr=pull, post=post, prove=prove)
+    if fail_on_missing and not plan:
+        raise UsageError("--fail-on-missing needs a plan whose steps could be missing. Pass --plan too.")
+    against: dict[str, Any] = {"plan": given_plan(plan) if plan else None, "fail_on_missing": fail_on_missing}
+    pull = None if pr is None else str(pr)
+    return Request.of(options, agent=REVIEWER, task=focus, target=target, **against, pr=pull, post=post, prove=prove)
 
 
 def ask_request(
-    text: str, options: Options, *, agent: str = "", concurrency: int | None = None, fail_fast: bool = False
+    text: str,
+    options: Options,
+    *,
+    agent: str = "",
+    plan: PlanResult | str | Path | None = None,
+    steps: Sequence[int | str] = (),
+    concurrency: int | None = None,
+    fail_fast: bool = False,
 ) -> Request:
     """One request for all the agents that the text calls."""
-    return Request.joining(address(Request.of(options, agent=agent, task=text)), concurrency, fail_fast)
+    if steps and not plan:
+        raise UsageError("--steps names steps of a plan. Pass --plan too.")
+    request = Request.of(options, agent=agent, task=text, plan=given_plan(plan, steps) if plan else None)
+    return Request.joining(address(request), concurrency, fail_fast)
 
 
 def question_request(run_id: str, question: str, options: Options) -> Request:
@@ -183,12 +229,12 @@ async def run(request: Request, options: Options, format: Format = "markdown", *
     context = replace(context, run_id=run_id or context.run_id)
     if request.stages or request.agent == MAIN.handle:
         return await run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
-    return await pipeline.run(request, context)
+    return await pipeline.run(prepared_if_merge(request), context)
 
 
 def preview(request: Request) -> Preview:
     """The prompts and the estimated cost of a request. No model is called."""
-    return preview_stages(request.as_stages)
+    return preview_stages(request.as_stages) if request.agent else pipeline.preview(prepared_if_merge(request))
 
 
 def start(request: Request, options: Options, *, yes: bool) -> str:
@@ -237,6 +283,7 @@ def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
 
 plan_sync = _blocking(plan)
+revise_sync = _blocking(revise)
 review_sync = _blocking(review)
 ask_sync = _blocking(ask)
 ask_about_sync = _blocking(ask_about)

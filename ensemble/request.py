@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict
 
+from pydantic import field_validator
+
 from ensemble import limits
 from ensemble.common.files import read_bytes
 from ensemble.common.project import Project
@@ -59,6 +61,25 @@ class RunRecord(Record):
     """The same for the reviews that continue each other."""
 
 
+class GivenPlan(Record):
+    """A plan that a run carries out, checks a change against, or criticises."""
+
+    task: str = ""
+    summary: str = ""
+    decisions: list[str] = []
+    steps: list[Step] = []
+    other_steps: list[Step] = []
+    """Those that the user did not ask for this time."""
+    risks: list[str] = []
+    questions: list[str] = []
+    origin: str = ""
+    """The file that it is from, if any."""
+    text: str = ""
+    """All of that file."""
+    unread: str = ""
+    """Why code could not read the text. The plan then has no steps, until a model has read them."""
+
+
 class Request(Record):
     """What the user asked for. It is stored with the run, so that the run can be done again."""
 
@@ -74,8 +95,18 @@ class Request(Record):
     post: bool = False
     prove: bool = False
     """For a review: run code to reproduce its findings. It is no setting, so that no project can turn it on."""
-    plan: list[Step] = []
-    """For a review: the plan that the change is checked against."""
+    plan: GivenPlan | None = None
+    """The plan to carry out or, for a review, to check the change against."""
+    fail_on_missing: bool = False
+    draft: GivenPlan | None = None
+    """The user's own plan, for the members to criticise."""
+    revises: str = ""
+    """The run whose plan is revised by `wish`, `answers` and `choose`."""
+    wish: str = ""
+    answers: dict[int, str] = {}
+    """To that plan's questions, by number."""
+    goal: str = ""
+    """In a later step of a chain: the first step's task."""
     earlier: list[str] = []
     """Other agents' results, as untrusted context."""
     about: str = ""
@@ -88,7 +119,7 @@ class Request(Record):
     pick: str | None = None
     """For a merge: the member whose whole answer to take."""
     choose: dict[int, int] = {}
-    """For a plan's merge: the option to take for a decision, both counted from 1."""
+    """For a revision: the option to take for a decision, both counted from 1."""
     notes: list[str] = []
     """What to tell the user about how the call was read."""
     isolated: bool = False
@@ -97,6 +128,16 @@ class Request(Record):
     """In the stored request of a group or chain: all of it, for `run_stages`, like the next two."""
     at_once: int | None = None
     fail_fast: bool = False
+
+    @field_validator("plan", mode="before")
+    @classmethod
+    def _read_stored_plan(cls, plan: Any) -> Any:
+        """Older stored requests hold a list of steps, or an unread file as one malformed step."""
+        if not isinstance(plan, list):
+            return plan
+        if plan and plan[0].get("malformed"):
+            return {"origin": plan[0]["title"], "text": plan[0]["detail"], "unread": plan[0]["reason"] or "it is prose"}
+        return {"steps": plan} if plan else None
 
     @property
     def as_stages(self) -> list[list["Request"]]:

@@ -260,8 +260,25 @@ class Step(Claim):
     files: list[str] = []
     new_files: list[str] = []
     """Those of `files` that this step creates."""
+    new_names: list[str] = []
+    """The functions, classes and other names that this step brings into the project."""
     depends_on: list[str] = []
     verify: str = ""
+
+
+class Remark(Claim):
+    """A plan's risk or question. Its sources count in the members' lists of that kind."""
+
+    kind: Literal["risk", "question"]
+    number: int | None = None
+    """Of a question. It stays the same through revisions."""
+    assumed: str = ""
+    """The answer that the plan builds on, until the user gives one."""
+    answer: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.title} (Assumed: {self.assumed})" if self.assumed and not self.answer else self.title
 
 
 class Option(Record):
@@ -277,6 +294,30 @@ class Decision(Record):
     reason: str = ""
     by_user: bool = False
     """The user made this choice, so no later merge may change it."""
+
+    @property
+    def choice(self) -> str:
+        """The chosen option's summary; empty while the choice is open."""
+        return "" if self.chosen is None else self.options[self.chosen].summary
+
+
+class PlanChange(Record):
+    part: Literal["summary", "decision", "step", "risk", "question"]
+    id: str = ""
+    how: Literal["added", "changed", "reordered", "removed", "answered"]
+    title: str
+    detail: str = ""
+
+
+class Revision(Record):
+    """How a plan differs from the one that it was made from."""
+
+    of: str = ""
+    """That plan's run; empty for the user's own file."""
+    wish: str = ""
+    changes: list[PlanChange] = []
+    highest_step: int = 0
+    """The highest number that a step has had so far. No number is given twice."""
 
 
 class StepCheck(Record):
@@ -303,6 +344,8 @@ class Answer(Record):
     steps: list[Step] = []
     risks: list[str] = []
     questions: list[str] = []
+    assumed: dict[str, str] = {}
+    """The answer that the member assumed, by question."""
     texts: list[Claim] = []
     raw: str | None = None
     """The model's own text, kept where it had to be repaired."""
@@ -312,6 +355,21 @@ class Answer(Record):
     @property
     def claims(self) -> list[Claim]:
         return [*self.findings, *self.steps, *self.texts]
+
+    @property
+    def remarks(self) -> list[Remark]:
+        lists: dict[Any, list[str]] = {"risk": self.risks, "question": self.questions}
+        return [
+            Remark(kind=kind, title=text, assumed=self.assumed.get(text, ""), sources=[source])
+            for kind, texts in lists.items()
+            for index, text in enumerate(texts)
+            if text.strip() and (source := Source(member=self.member, index=index))
+        ]
+
+    @property
+    def asked(self) -> list[str]:
+        """The questions, each with the answer that was assumed."""
+        return [each.text for each in self.remarks if each.kind == "question"]
 
 
 LOCK_FILE = "lock file"
@@ -472,6 +530,8 @@ class ReviewResult(BaseResult):
     skipped: list[Skipped] = []
     change: ChangeSummary | None = None
     plan_check: PlanCheck | None = None
+    fail_on_missing: bool = False
+    """Whether a step of the plan that is not done blocks the change."""
 
     @model_validator(mode="after")
     def _number_findings(self) -> Self:
@@ -494,11 +554,13 @@ class ReviewResult(BaseResult):
     def verdict(self) -> Verdict:
         if self.status == "incomplete":
             return "incomplete"
+        unfinished = self.plan_check and any(step.state != "done" for step in self.plan_check.steps)
+        if unfinished and self.fail_on_missing:
+            return "request_changes"
         if self.needs_no_review:
             return "skipped"
         if any(finding.blocks(self.fail_on) for finding in self.findings):
             return "request_changes"
-        unfinished = self.plan_check and any(step.state != "done" for step in self.plan_check.steps)
         return "comment" if unfinished or any(map(is_kept, self.findings)) else "approve"
 
     @property
@@ -518,6 +580,52 @@ class PlanResult(BaseResult):
     """The confirmed and unconfirmed steps in working order, then those left out (minor, dismissed)."""
     risks: list[str] = []
     questions: list[str] = []
+    """Like `risks`, the text of each kept one of `remarks`."""
+    remarks: list[Remark] = []
+    """Every risk and question with its members, those that are left out or answered too."""
+    objections: list[Finding] = []
+    """To the user's own plan."""
+    wishes: list[str] = []
+    """What the user asked for in all revisions so far."""
+    revision: Revision | None = None
+
+    @model_validator(mode="after")
+    def _list_remarks(self) -> Self:
+        """Older stored plans have only the texts."""
+        self.remarks = self.remarks or [
+            *(Remark(kind="risk", title=text, standing="confirmed") for text in self.risks),
+            *(
+                Remark(kind="question", title=q, standing="confirmed", number=n)
+                for n, q in enumerate(self.questions, 1)
+            ),
+        ]
+        self.risks = [each.text for each in self.remarks if each.kind == "risk" and is_kept(each)]
+        self.questions = [each.text for each in self.open_questions]
+        return self
+
+    @property
+    def kept_steps(self) -> list[Step]:
+        """The steps of the plan, in working order."""
+        return [step for step in self.steps if is_kept(step)]
+
+    @property
+    def left_out_steps(self) -> list[Step]:
+        return [step for step in self.steps if not is_kept(step)]
+
+    @property
+    def open_questions(self) -> list[Remark]:
+        return [each for each in self.remarks if each.kind == "question" and is_kept(each)]
+
+    @property
+    def settled(self) -> list[str]:
+        """A line for each decision that is made, and for each question that the user has answered."""
+        decided = [f"{each.topic}: {each.choice}" for each in self.decisions if each.choice]
+        return decided + [f"{each.title} {each.answer}" for each in self.remarks if each.answer]
+
+    @property
+    def highest_step(self) -> int:
+        numbers = [int(step.id) for step in self.kept_steps if step.id.isdigit()]
+        return max([*numbers, self.revision.highest_step if self.revision else 0])
 
 
 class TextResult(BaseResult):

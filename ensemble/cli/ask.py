@@ -12,6 +12,8 @@ from ensemble.cli.options import acting_options, fail_on_option, read_task, run_
 @click.command()
 @click.argument("text", nargs=-1, shell_complete=completion.mentions)
 @task_file_option
+@click.option("--plan", metavar="RUN|FILE", help="Give the agents this plan, to carry it out.")
+@click.option("--steps", default="", metavar="1,3", help="Only these steps of the plan.")
 @acting_options
 @click.option("--concurrency", type=click.IntRange(1), metavar="N", help="How many agents of a group work at once.")
 @click.option("--fail-fast", is_flag=True, help="Stop a group's other agents when one fails.")
@@ -31,8 +33,11 @@ def command(
     from ensemble import api
     from ensemble.cli.invocation import Invocation
 
+    plan, steps = options.pop("plan"), options.pop("steps").replace(",", " ").split()
     call = Invocation(options)
-    request = api.ask_request(read_task(text, file), call.options, concurrency=concurrency, fail_fast=fail_fast)
+    request = api.ask_request(
+        read_task(text, file), call.options, plan=plan, steps=steps, concurrency=concurrency, fail_fast=fail_fast
+    )
     # A script that reads stdout or a file expects the result there, whatever an agent's file prefers.
     call.background |= not foreground and call.output.on_screen and api.prefers_background(request)
     call.perform(request)

@@ -18,6 +18,7 @@ from ensemble.reports.text import plain
 COMMANDS = {
     "/fork": "Before @Name: let the agent see this conversation",
     "/ask": "Before a question about the last run, or the one whose id follows",
+    "/accept": "Stop revising the plan that was just made",
     "/clear": "Forget this conversation",
     "/help": "Show what can be typed",
     "/exit": "Leave",
@@ -94,8 +95,12 @@ class ChatSession:
                 return self._call.run(lambda options: self._chat.ask_about(question, options, run))
             case "/ask":
                 raise UsageError("/ask needs a question, such as: /ask why is 2 a problem?")
+            case "/accept":
+                accepted, self._chat.plan = self._chat.plan, ""
+                click.echo(f"Plan {accepted} is accepted." if accepted else "No plan is being revised.", err=True)
             case "/clear":
                 self._chat.turns.clear()
+                self._chat.plan = ""
                 click.echo("The conversation is forgotten.", err=True)
             case "/help":
                 rows = [f"  {typed:<20}{meaning}" for typed, meaning in (_EXAMPLES | COMMANDS).items()]
@@ -107,7 +112,10 @@ class ChatSession:
         return 0
 
     def _turn(self, text: str, *, fork: bool) -> int:
-        return self._call.run(lambda options: self._chat.say(text, options, fork=fork))
+        code = self._call.run(lambda options: self._chat.say(text, options, fork=fork))
+        if self._chat.plan and self._interactive:
+            click.secho("Say what should change, or answer a question. /accept ends the revising.", dim=True, err=True)
+        return code
 
 
 def _piped_lines() -> Iterator[str]:

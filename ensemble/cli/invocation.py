@@ -5,12 +5,14 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, NoReturn, cast
 
 import click
 
 from ensemble import api
 from ensemble.cli.output import Output
+from ensemble.cli.plan_offer import ask_for_changes
 from ensemble.cli.progress import show_progress
 from ensemble.errors import UsageError
 from ensemble.reports.preview import render_preview
@@ -34,14 +36,27 @@ class Invocation:
             self.show_preview(api.preview(request))
         if self.background:
             self._start(request)
-        sys.exit(self.run(lambda options: api.run(request, options, self.output.format)))
+        result = self._show(partial(api.run, request, format=self.output.format))
+        while result.kind == "plan" and result.kept_steps and self._may_offer and (asked := ask_for_changes(result)):
+            revision = api.revision_request(result.id, options=self.options, **asked)
+            result = self._show(partial(api.run, revision, format=self.output.format))
+        sys.exit(result.exit_code)
 
     def run(self, work: Callable[[Options], Coroutine[Any, Any, Result]]) -> int:
         """Wait for an API call while showing its progress, print its result, and return its exit code."""
+        return self._show(work).exit_code
+
+    @property
+    def _may_offer(self) -> bool:
+        """Whether a person is reading a report on the screen, and can answer."""
+        on_terminal = self.output.on_screen and sys.stdin.isatty() and sys.stderr.isatty()
+        return on_terminal and self.output.format == "terminal" and not self.yes
+
+    def _show(self, work: Callable[[Options], Coroutine[Any, Any, Result]]) -> Result:
         with show_progress() as listener:
             result = asyncio.run(api.until_signalled(work({**self.options, "on_event": listener})))
         self.output.show(result)
-        return result.exit_code
+        return result
 
     def show_preview(self, preview: Preview) -> NoReturn:
         self.output.write(render_preview(preview, self.output.format))

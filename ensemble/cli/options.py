@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -104,6 +105,9 @@ listing_format = click.option(
     "--format", "form", type=click.Choice(["terminal", "json"], case_sensitive=False), default="terminal"
 )
 pick_option = click.option("--pick", metavar="MEMBER", help="Take this member's whole answer.")
+choose_option = click.option(
+    "--choose", multiple=True, metavar="DECISION=OPTION", help="Overrule a plan's decision: 1=2. Repeat it."
+)
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 run_argument = click.argument("run", default="last", shell_complete=completion.runs)
 task_file_option = click.option("-f", "--file", type=FILE, help="Read the task from this file; - is stdin.")
@@ -116,6 +120,16 @@ def if_declined(message: str) -> Iterator[None]:
         yield
     except click.Abort:
         raise UsageError(message) from None
+
+
+def choices_in(texts: tuple[str, ...]) -> dict[int, int]:
+    """The values of --choose, as the option for each decision."""
+    choices = {}
+    for text in texts:
+        if not (numbers := re.fullmatch(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*", text)):
+            raise UsageError(f"--choose takes two numbers, not '{text}'. --choose 1=2 takes option 2 of decision 1.")
+        choices[int(numbers[1])] = int(numbers[2])
+    return choices
 
 
 def read_input(file: Path, limit: int) -> bytes:

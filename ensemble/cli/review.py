@@ -20,6 +20,7 @@ from ensemble.cli.options import FILE, fail_on_option, read_input, run_options
 @click.option("--post", is_flag=True, help="Post the review to that pull request.")
 @click.option("--focus", default="", metavar="TEXT", help="What to look at above all.")
 @click.option("--plan", metavar="RUN|FILE", help="Also check the change against this plan.")
+@click.option("--fail-on-missing", is_flag=True, help="Exit 1 unless every step of that plan is done.")
 @click.option("--prove", is_flag=True, help="Try to reproduce each blocking finding with a test, in a sandbox.")
 @click.option("--allow-shell", is_flag=True, help="Let --prove run its tests where there is no sandbox.")
 @fail_on_option
@@ -34,7 +35,7 @@ def command(paths: tuple[str, ...], **options: Any) -> None:
     from ensemble.cli.invocation import Invocation
 
     change = {name: options.pop(name) for name in ("uncommitted", "staged", "base", "commit", "diff")}
-    wishes = {name: options.pop(name) for name in ("focus", "plan", "pr", "post", "prove")}
+    wishes = {name: options.pop(name) for name in ("focus", "plan", "fail_on_missing", "pr", "post", "prove")}
     call = Invocation(options)
     if diff := Path("-") if "-" in paths else change["diff"]:
         change["diff"] = read_input(diff, limits.DIFF_BYTES)

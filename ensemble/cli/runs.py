@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from ensemble.cli import completion, dismiss
+from ensemble.cli import completion, dismiss, revise
 from ensemble.cli.options import (
     limit_options,
     listing_format,
@@ -33,9 +33,9 @@ _OUTCOME_CHARS = 24
 _LAST_LOG_LINES = 8
 
 
-@click.group(commands=[merge, resume, wait, stop, clear, dismiss.command])
+@click.group(commands=[merge, revise.command, resume, wait, stop, clear, dismiss.command])
 def command() -> None:
-    """Show, merge again, resume or stop stored runs.
+    """Show, merge again, revise, resume or stop stored runs.
 
     RUN is an id, the start of one, or `last`: the newest run of this project. It is `last` by default.
     """

@@ -1,7 +1,6 @@
 """The commands that act on a run: `ensemble runs wait`, `stop`, `clear`, `merge` and `resume`."""
 
 import math
-import re
 import sys
 import time
 from contextlib import closing
@@ -11,6 +10,8 @@ import click
 
 from ensemble.cli import EXIT_INCOMPLETE, EXIT_INTERRUPTED
 from ensemble.cli.options import (
+    choices_in,
+    choose_option,
     fail_on_option,
     if_declined,
     limit_options,
@@ -113,7 +114,7 @@ def _leave(message: str, code: int) -> NoReturn:
 @click.command()
 @run_argument
 @pick_option
-@click.option("--choose", multiple=True, metavar="DECISION=OPTION", help="Overrule a plan's decision: 1=2. Repeat it.")
+@choose_option
 @fail_on_option
 @model_options
 @output_options
@@ -122,7 +123,7 @@ def merge(run: str, pick: str | None, choose: tuple[str, ...], **options: Any) -
     from ensemble import api
     from ensemble.cli.invocation import Invocation
 
-    call, choices = Invocation(options), dict(map(_choice, choose))
+    call, choices = Invocation(options), choices_in(choose)
     sys.exit(
         call.run(lambda given: api.merge_again(run, pick=pick, choose=choices, format=call.output.format, **given))
     )
@@ -139,9 +140,3 @@ def resume(run: str, **options: Any) -> None:
 
     call = Invocation(options)
     sys.exit(call.run(lambda options: api.resume(run, options, call.output.format)))
-
-
-def _choice(text: str) -> tuple[int, int]:
-    if not (numbers := re.fullmatch(r"\s*(\d{1,6})\s*=\s*(\d{1,6})\s*", text)):
-        raise UsageError(f"--choose takes two numbers, not '{text}'. --choose 1=2 takes option 2 of decision 1.")
-    return int(numbers[1]), int(numbers[2])

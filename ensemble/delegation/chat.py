@@ -13,7 +13,9 @@ from ensemble.delegation.stages import run_stages
 from ensemble.models.calls import Message
 from ensemble.request import Options, Request
 from ensemble.results import Result
+from ensemble.runs import pipeline
 from ensemble.runs.context import RunContext
+from ensemble.runs.revisions import prepared_if_merge, revision_request
 
 
 @dataclass
@@ -22,6 +24,8 @@ class Chat:
     """What the user said, and what came back."""
     last_run: str = "last"
     """What a question is about, unless it names a run."""
+    plan: str = ""
+    """The run of the plan that the last turn gave. A follow-up that names no agent revises it."""
 
     async def say(self, text: str, options: Options, *, fork: bool = False) -> Result:
         request = Request.of(options, task=text)
@@ -33,7 +37,13 @@ class Chat:
             ]
             for stage in address(request)
         ]
-        result = await run_stages(stages, RunContext.of(options))
+        if self.plan and not fork and len(stages) == 1 and _is_unnamed(stages[0][0], request):
+            revision = prepared_if_merge(revision_request(self.plan, text, options))
+            result = await pipeline.run(revision, RunContext.of(options))
+        else:
+            result = await run_stages(stages, RunContext.of(options))
+        last = result.all_runs[-1]
+        self.plan = last.id if last.kind == "plan" and last.kept_steps else ""
         self._remember(request, result)
         self.last_run = result.id
         return result

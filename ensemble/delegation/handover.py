@@ -8,19 +8,23 @@ from ensemble.repo.change.change import Target
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports import render
 from ensemble.request import Request
-from ensemble.results import Result, is_kept
-from ensemble.runs.plans import planned_steps
+from ensemble.results import Result
+from ensemble.runs.plans import given_plan
 
 
 def following(
     request: Request, reads_change: bool, previous: Sequence[Result], chain: Result, prompts: Prompts
 ) -> list[Request]:
-    """The request as the next step of a chain. A review gets the chain's latest plan, and runs once for each patch."""
-    request = request.model_copy(update={"earlier": [*request.earlier, *hand_over(previous, prompts)]})
+    """The request as the next step of a chain. It knows the goal and the latest plan. A review runs once per patch."""
+    plan = next((run for run in reversed(chain.all_runs) if run.kind == "plan" and run.kept_steps), None)
+    known = {
+        "earlier": [*request.earlier, *hand_over(previous, prompts)],
+        "goal": "" if request.task == chain.task else chain.task,
+        "plan": given_plan(plan) if plan else request.plan,
+    }
+    request = request.model_copy(update=known)
     if not reads_change:
         return [request]
-    if plans := [run for run in chain.all_runs if run.kind == "plan" and any(map(is_kept, run.steps))]:
-        request = request.model_copy(update={"plan": planned_steps(plans[-1])})
     return [
         request.model_copy(update={"target": Target(diff=patch.encode())}).noting(
             f"This reviews the patch by {author}."

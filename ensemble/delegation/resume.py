@@ -38,8 +38,8 @@ async def resume(name: str, flags: Mapping[str, Any], context: RunContext) -> Re
 def _check_resumable(run_id: str, request: Request) -> None:
     if not request.agent:
         raise UsageError(
-            f"Run {run_id} is a merge, which cannot be resumed. Give its `ensemble merge` or `ensemble runs merge`"
-            " command again: what it has paid for is kept."
+            f"Run {run_id} is a merge, which cannot be resumed. Give its `ensemble merge`, `runs merge` or"
+            " `runs revise` command again: what it has paid for is kept."
         )
     if not request.cwd.is_dir():
         raise UsageError(f"Run {run_id} worked in {request.cwd}, which is gone. Put it back, or start a new run.")

@@ -1,6 +1,8 @@
 """Reads Markdown that a program laid out: Ensemble's reports, spec-kit's and Kiro's tasks, and Cursor's todos."""
 
+import json
 import re
+from contextlib import suppress
 from itertools import pairwise
 from textwrap import dedent
 from typing import Any
@@ -35,8 +37,8 @@ def read_own_report(kind: AnswerKind, text: str) -> Answer | None:
         body = re.sub(r"(?m)^</?details>$", "", text[part.end() : following.start()]).strip()
         if not part[2]:
             section = part[3].partition(" (")[0].lower()
-            notes[section] = [unescaped(line[2:]) for line in body.split("\n") if line.startswith("- ")]
-        elif section != "decisions":
+            notes[section] = [unescaped(item) for item in re.findall(r"(?m)^- (?:\*\*\d+\.\*\* )?(.*)", body)]
+        elif section == "steps" or kind == "review":
             items.append(_own_item(kind, part[3], body) | {"standing": section})
     tally = re.search(r"^(?:Findings: (.*)|No findings.*)", bare, re.M)
     counts = re.findall(r"\d+", (tally[1] or "").replace(",", "")) if tally else []
@@ -62,6 +64,14 @@ def _own_item(kind: AnswerKind, heading: str, body: str) -> dict[str, Any]:
     others = [{"file": place} for place in re.findall(r"`([^`]+)`", facts.get("Also at", ""))]
     words = {"title": unescaped(heading), "detail": unescaped(detail[tags.end() :]), "reason": facts.get("Ruling")}
     return facts | words | {"severity": tags[1], "file": tags[2], "Also at": others}
+
+
+def task_in(text: str) -> str:
+    """The task that a plan states, where it is one of Ensemble's own reports."""
+    with suppress(ValueError, AttributeError, RecursionError):
+        return str(json.loads(text).get("task") or "")
+    found = re.search(r"^\*\*(?:Task|Goal):\*\*(.*?)^## ", without_code(text), re.M | re.S)
+    return unescaped(text[found.start(1) : found.end(1)]) if found else ""
 
 
 def read_todos(text: str) -> Answer | None:

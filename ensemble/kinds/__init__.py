@@ -91,9 +91,12 @@ class KindSetup(ABC):
 
     def whole_task(self, briefing: Briefing, template: str, **values: object) -> list[Slice]:
         """The one slice of a task that cannot be cut."""
-        if not self.request.task:
+        request, render = self.request, briefing.prompts.render
+        if not (task := request.task) and not request.plan:
             raise UsageError(f"{briefing.agent.name} needs a task. Give it as an argument, with --file, or on stdin.")
-        prompt = briefing.prompts.render(template, task=self.request.task, earlier=self.request.earlier, **values)
+        if request.plan or request.goal:
+            task = render("member/task", task=task, goal=request.goal, plan=request.plan)
+        prompt = render(template, task=task, earlier=request.earlier, **values)
         for model in briefing.choice.models:
             if (tokens := estimate_tokens(briefing.system + prompt)) > model.context_window:
                 raise UsageError(

@@ -35,6 +35,7 @@ class ToolCallHandler:
     deadline: float
     """When to answer at the latest, by time.monotonic."""
     latest: str = ""
+    as_tasks: bool = False
     _read: int = 0
     _reported: int = 0
     _reported_at: float = 0
@@ -46,6 +47,7 @@ class ToolCallHandler:
         if isinstance(arguments, StopArguments):
             return await self._stop(run_id)
         self.deadline = self.deadline if arguments.wait else 0
+        self.as_tasks = arguments.tasks
         if job := self.worker.jobs.get(run_id):
             return await self._follow_own(job, arguments.page)
         return await self._follow_stored(run_id, arguments.page)
@@ -117,7 +119,7 @@ class ToolCallHandler:
             await self.report(self._reported, None, self.latest)
 
     async def _show(self, result: Result, page: int) -> CallToolResult:
-        text = await asyncio.to_thread(page_of, result, page, self.prompts)
+        text = await asyncio.to_thread(page_of, result, page, self.prompts, "tasks" if self.as_tasks else "markdown")
         return _reply(text, failed=result.status == "incomplete")
 
     def _say(self, say: str, run_id: str, *, cause: str = "", failed: bool = False) -> CallToolResult:

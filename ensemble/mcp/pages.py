@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
-from ensemble.reports import markdown, render, words
+from ensemble.reports import Format, markdown, render, words
 from ensemble.reports.text import code_span, inline, one_line
 from ensemble.results import SEVERITIES, STANDINGS, Finding, Result, ReviewResult, is_kept
 
@@ -14,8 +14,8 @@ _LINE_BYTES = 400
 _DETAIL_BYTES = 800
 
 
-def page_of(result: Result, page: int, prompts: Prompts) -> str:
-    bodies = list(_split(render(result)))
+def page_of(result: Result, page: int, prompts: Prompts, format: Format = "markdown") -> str:
+    bodies = list(_split(render(result, format)))
     reviews = [run for run in result.all_runs if run.kind == "review"]
     if len(bodies) > 1 and reviews:
         bodies.insert(0, _overview(result, reviews, prompts))

@@ -16,6 +16,25 @@ class RunArguments(Document):
 
 class PlanArguments(RunArguments):
     task: str
+    draft: str = ""
+
+
+class Answered(Document):
+    question: int
+    answer: str
+
+
+class Chosen(Document):
+    decision: int
+    option: int
+
+
+class ReviseArguments(RunArguments):
+    run: str
+    wish: str = ""
+    answers: list[Answered] = []
+    choose: list[Chosen] = []
+    replan: bool = False
 
 
 class ReviewArguments(RunArguments):
@@ -29,27 +48,32 @@ class ReviewArguments(RunArguments):
     """Never a URL, which could name another project or host."""
     focus: str = ""
     plan: str = ""
+    fail_on_missing: bool = False
 
 
 class AskArguments(RunArguments):
     task: str
     agent: str = ""
     run: str = ""
+    plan: str = ""
+    steps: list[str | int] = Field([], json_schema_extra={"items": {"type": "string"}})
 
 
 class FetchArguments(Document):
     run: str = "last"
     page: int = Field(1, ge=1)
     wait: bool = True
+    tasks: bool = False
 
 
 class StopArguments(Document):
     run: str
 
 
-StartArguments = PlanArguments | ReviewArguments | AskArguments
+StartArguments = PlanArguments | ReviseArguments | ReviewArguments | AskArguments
 _TOOLS: dict[str, type[StartArguments | FetchArguments | StopArguments]] = {
     "plan": PlanArguments,
+    "revise": ReviseArguments,
     "review": ReviewArguments,
     "ask": AskArguments,
     "fetch": FetchArguments,
@@ -86,6 +110,10 @@ def _schema(name: str, prompts: Prompts) -> dict[str, Any]:
     for argument, field in schema["properties"].items():
         shape = field.get("anyOf", [field])[0]
         properties[argument] = {key: shape[key] for key in ("type", "items", "enum") if key in shape}
+        if name_of_item := shape.get("items", {}).get("$ref", "").rpartition("/")[2]:
+            item = schema["$defs"][name_of_item]
+            fields = {key: {"type": each["type"]} for key, each in item["properties"].items()}
+            properties[argument]["items"] = {"type": "object", "properties": fields, "required": item["required"]}
         if description := prompts.render("mcp/tools", say=f"{name}.{argument}"):
             properties[argument]["description"] = description
     return {"type": "object", "properties": properties, "required": schema.get("required", [])}

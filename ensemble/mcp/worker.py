@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ensemble import limits
 from ensemble.errors import StoppedError, UsageError
 from ensemble.mcp import stored
-from ensemble.mcp.tools import AskArguments, PlanArguments, StartArguments
+from ensemble.mcp.tools import AskArguments, PlanArguments, ReviseArguments, StartArguments
 from ensemble.results import Result
 from ensemble.store.store import new_run_id
 
@@ -73,17 +73,30 @@ def _request(call: StartArguments, folder: Path, given: "Options") -> "Request":
 
     options: Options = {**given, "cwd": folder, "strategy": call.strategy or given.get("strategy")}
     if isinstance(call, PlanArguments):
-        request = api.plan_request(call.task, options)
+        request = api.plan_request(call.task, options, api.read_plan(call.draft, "the draft") if call.draft else None)
+    elif isinstance(call, ReviseArguments):
+        answers = {each.question: each.answer for each in call.answers}
+        choose, run_id = {each.decision: each.option for each in call.choose}, stored.plan(call.run, folder).id
+        request = api.revision_request(run_id, call.wish, options, answers=answers, choose=choose, replan=call.replan)
     elif isinstance(call, AskArguments) and call.run:
         return api.question_request(stored.find(call.run, folder).id, call.task, options)
     elif isinstance(call, AskArguments):
-        request = api.ask_request(call.task, options, agent=call.agent)
+        plan = stored.plan(call.plan, folder) if call.plan else None
+        request = api.ask_request(call.task, options, agent=call.agent, plan=plan, steps=call.steps)
     else:
         # Models fill arguments that they do not mean with an empty value.
         change = {name: value or None for name, value in call.model_dump(include={"base", "commit", "diff"}).items()}
         change |= {"uncommitted": call.uncommitted, "staged": call.staged}
         paths, plan = list(filter(None, call.paths)), stored.plan(call.plan, folder) if call.plan else None
-        request = api.review_request(paths, change, options, focus=call.focus, plan=plan, pr=call.pr or None)
+        request = api.review_request(
+            paths,
+            change,
+            options,
+            focus=call.focus,
+            plan=plan,
+            fail_on_missing=call.fail_on_missing,
+            pr=call.pr or None,
+        )
     for each in chain([request], *request.stages):
         each.narrow = False  # as if the command had been typed in that folder
     return request

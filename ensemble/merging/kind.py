@@ -48,6 +48,10 @@ class Kind(ABC, Generic[R]):
         """The choices that the user has made already."""
         return []
 
+    async def merge_itself(self, hearing: "Hearing") -> "SliceMerge | None":
+        """Takes the place of the strategy and its accounting, for a run that changes an earlier result."""
+        return None
+
     async def check_rulings(self, merges: Sequence["SliceMerge"], answers: Sequence[Answer]) -> Sequence["SliceMerge"]:
         """A last look at all slices' rulings together, which may ask a model again."""
         return merges

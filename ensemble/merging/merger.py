@@ -37,6 +37,8 @@ class Merger:
         return [seat.report for seat in self._seats.values() if seat.answered or seat.report.error]
 
     async def merge(self, hearing: Hearing, early: EarlyRuling) -> SliceMerge:
+        if own := await self.kind.merge_itself(hearing):
+            return own
         accounted = partial(account, docket=hearing.docket, splits=self.kind.splits, settled=hearing.settled)
         try:
             in_turns = self.strategy == "judge" and isinstance(self.kind, Placing)

@@ -8,7 +8,7 @@ from ensemble.errors import UsageError, did_you_mean
 if TYPE_CHECKING:
     from ensemble.results import Result
 
-Format = Literal["terminal", "markdown", "json", "sarif", "codequality", "html"]
+Format = Literal["terminal", "markdown", "json", "sarif", "codequality", "html", "tasks"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 REVIEW_FORMATS = {"sarif": "SARIF", "codequality": "A Code Quality report"}
 
@@ -20,6 +20,8 @@ def check_format(format: str, kind: str) -> None:
     if format in REVIEW_FORMATS and kind != "review":
         name = REVIEW_FORMATS[format]
         raise UsageError(f"{name} holds reviews only, and this is a {kind} result. Use markdown, json or html.")
+    if format == "tasks" and kind != "plan":
+        raise UsageError(f"The tasks format holds plans only, and this is a {kind} result. Use markdown, json or html.")
 
 
 def render(result: "Result", format: Format = "markdown", *, color: bool = False, width: int = 100) -> str:

@@ -24,6 +24,8 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
     if format in REVIEW_FORMATS:
         name = REVIEW_FORMATS[format]
         raise UsageError(f"{name} holds the merged review only. Use markdown, json or html for the members' answers.")
+    if format == "tasks":
+        raise UsageError("The tasks format holds the merged plan only. Use markdown, json or html for the answers.")
     if format == "html":
         return render(result, "html")
     if format == "json":
@@ -35,7 +37,7 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
 
 
 def _heading(answer: Answer, result: Result) -> str:
-    noun = _CLAIM_NOUNS.get(result.kind)
+    noun = "objection" if result.kind == "plan" and not answer.steps else _CLAIM_NOUNS.get(result.kind)
     return words.joined([answer.member, words.count(len(answer.claims), noun) if noun else ""])
 
 
@@ -54,7 +56,7 @@ def _markdown(result: Result, answers: list[Answer]) -> Iterator[str]:
             yield from markdown.step(label, step, merged=False)
         yield from (block(text.detail or text.title) for text in answer.texts)
         yield from markdown.section("Risks", answer.risks, level=3)
-        yield from markdown.section("Open questions", answer.questions, level=3)
+        yield from markdown.section("Open questions", answer.asked, level=3)
     yield result.id and f"Run {code_span(result.id)}"
 
 
@@ -84,7 +86,7 @@ def _answer(page: Page, answer: Answer, result: Result) -> Page:
         terminal.step(page, label, step, merged=False)
     for text in answer.texts:
         page.prose(text.detail or text.title)
-    for label, items in (("Risk", answer.risks), ("Question", answer.questions)):
+    for label, items in (("Risk", answer.risks), ("Question", answer.asked)):
         for item in items:
             terminal.field(page, label, item)
     return page

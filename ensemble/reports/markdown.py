@@ -54,7 +54,7 @@ def finding(found: Finding) -> Blocks:
         digits = max(len(str(line.number or "")) for line in lines)
         yield code_block("\n".join(f"{mark} {number or '':>{digits}}  {text}" for number, mark, text in lines), "diff")
     yield detail(found)
-    yield _labelled("Fix", found.fix)
+    yield labelled("Fix", found.fix)
     if found.suggestion:
         yield "**Suggested code:**"
         yield code_block(found.suggestion)
@@ -88,7 +88,7 @@ def step(label: str, planned: Step, *, merged: bool = True) -> Blocks:
         "Unconfirmed": inline(planned.reason or "not ruled on") if merged and planned.standing != "confirmed" else "",
     }
     yield bullets([*(f"{name}: {value}" for name, value in facts.items() if value), *cautions(planned)])
-    yield _labelled("Verify", planned.verify) if several_lines else ""
+    yield labelled("Verify", planned.verify) if several_lines else ""
 
 
 def _patches(result: Result) -> Blocks:
@@ -124,8 +124,16 @@ def _review(result: ReviewResult) -> Blocks:
 
 def _plan(result: PlanResult) -> Blocks:
     yield f"# {words.headline(result)}"
-    yield _labelled("Task", result.task)
+    if result.revision:
+        yield f"## {inline(words.changes_heading(result))}"
+        yield labelled("You asked", result.revision.wish)
+        yield bullets(map(inline, words.plan_changes(result)))
+        yield "## The plan"
+    yield labelled("Task", result.task)
     yield block(result.summary)
+    for title, objections in words.by_standing(result.objections).items():
+        yield f"## Objections: {title.lower()}"
+        yield from (text for each in objections for text in finding(each))
     yield "## Decisions" if result.decisions else ""
     for number, decision in enumerate(result.decisions, 1):
         yield from _decision(number, decision)
@@ -133,6 +141,9 @@ def _plan(result: PlanResult) -> Blocks:
         yield "## Steps"
         for label, planned in steps:
             yield from step(label, planned)
+    yield from section("Risks", result.risks)
+    yield "## Open questions" if result.open_questions else ""
+    yield bullets(f"**{each.number}.** {inline(each.text)}" for each in result.open_questions)
     for title, items in words.plan_lists(result).items():
         yield from section(title, items)
     yield from _footer(result)
@@ -148,7 +159,7 @@ def _decision(number: int, decision: Decision) -> Blocks:
         label = "**Chosen:**" if state == "Chosen" else f"{state}:"
         options.append(f"{index + 1}. {label} {inline(words.credited(option.summary, option.sources))}")
     yield "\n".join(options)
-    yield _labelled("Why", decision.reason)
+    yield labelled("Why", decision.reason)
 
 
 def _text(result: TextResult) -> Blocks:
@@ -184,6 +195,6 @@ def cautions(claim: Claim) -> list[str]:
     return [f"Caution: {inline(caution)}" for caution in words.cautions(claim)]
 
 
-def _labelled(label: str, text: str) -> str:
+def labelled(label: str, text: str) -> str:
     body = block(text)
     return body and f"**{label}:**" + ("\n\n" if "\n" in body else " ") + body

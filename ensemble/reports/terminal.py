@@ -159,7 +159,14 @@ def _plan_check(page: Page, result: ReviewResult) -> None:
 
 def _plan(page: Page, result: PlanResult) -> None:
     page.title(textwrap.shorten(f"{words.headline(result)}: {result.task[:400]}", 200, placeholder=" …").rstrip(":"))
+    if result.revision:
+        page.section(words.changes_heading(result), words.plan_changes(result))
+        page.heading("The plan")
     page.prose(result.summary)
+    for title, objections in words.by_standing(result.objections).items():
+        page.heading(f"Objections: {title.lower()}")
+        for each in objections:
+            (finding if is_kept(each) else _brief_finding)(page, each)
     if result.decisions:
         page.heading("Decisions")
         for number, decision in enumerate(result.decisions, 1):
@@ -170,10 +177,23 @@ def _plan(page: Page, result: PlanResult) -> None:
         page.heading("Steps")
     for label, planned in steps:
         step(page, label, planned)
+    page.section("Risks", result.risks)
+    _questions(page, result)
     for title, items in words.plan_lists(result).items():
         page.section(title, items)
     _patches(page, result)
     _footer(page, result)
+
+
+def _questions(page: Page, result: PlanResult) -> None:
+    if result.open_questions:
+        page.heading("Open questions")
+        for question in result.open_questions:
+            page.title(question.title, "", lead=f"{question.number}. ".rjust(LABEL), lead_style="bold blue")
+            field(page, "Assumed", question.assumed)
+        if command := words.revise_command(result):
+            page.gap()
+            page.row(("To answer:", "dim"), (command, "dim"))
 
 
 def _decision(page: Page, number: int, decision: Decision) -> None:

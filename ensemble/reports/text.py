@@ -25,10 +25,14 @@ _LINE_COMMAND = re.compile(
 )
 LOG_COMMAND = re.compile(r"##(?:vso|teamcity)?(?=\[)", re.I)
 
+_ARGUMENTS = r"\((?:[^()`]|\([^()`]{0,200}+\)){0,400}+\)"
+# Code that was written without backticks gets them, whole, where escaping or Markdown would alter it.
 _SPAN = re.compile(
     r"((?<!`)(?P<ticks>`{1,9})(?!`).{1,2000}?(?<!`)(?P=ticks)(?!`)"
-    r"|(?<![A-Za-z0-9])@[A-Za-z0-9][\w/@-]*"
-    r"|\b__[a-z]+__\b)"
+    rf"|(?<![A-Za-z0-9])@[A-Za-z0-9][\w/@-]*+(?:\.\w++)*+(?:{_ARGUMENTS})?"  # a mention or a decorator
+    rf"|(?<![\w.\\])[A-Za-z_][\w.]*+(?=\([^()`]{{0,400}}?(?:[*<\\]|\]\(|__|@)){_ARGUMENTS}"  # f(*args)
+    r"|(?<![\w:\\])[A-Za-z_][\w:]*+<(?:[\w, :&*?\[\]]|<[\w, :&*?\[\]]{1,80}+>){1,200}+>"  # List<String>
+    rf"|(?<![\w.\\])(?:\w++\.){{0,9}}__[a-z_]+__\b(?:\.\w++)*+(?:{_ARGUMENTS})?)"
 )
 _ACTIVE = re.compile(r"`|\\(?![\w ])|\\(?=_)|(?<=!)\[|(?<=\])\(")
 _OPENER = re.compile(r"^((?:[\s>]|[-+*]\s|\d{1,9}[.)]\s)*+)(?=~~~|\[(?![ xX]\] ))")

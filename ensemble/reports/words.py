@@ -57,6 +57,8 @@ def problems(result: Result) -> list[str]:
 def headline(result: Result) -> str:
     if isinstance(result, ReviewResult) or result.outcome == "request_changes":  # a group may hold a review
         return VERDICTS[result.outcome]
+    if isinstance(result, PlanResult) and result.revision and result.status != "incomplete":
+        return "Plan, revised"
     noun = "Plan" if isinstance(result, PlanResult) else "Answer"
     return f"{noun} incomplete" if result.status == "incomplete" else noun
 
@@ -189,8 +191,27 @@ def left_out(claims: Iterable[Claim]) -> list[str]:
 
 
 def plan_lists(result: PlanResult) -> dict[str, list[str]]:
-    """The lists that follow a plan's steps, by title."""
-    return {"Risks": result.risks, "Open questions": result.questions, "Left out": left_out(result.steps)}
+    """The lists that follow a plan's open questions, by title."""
+    answered = [f"{each.title} {each.answer}" for each in result.remarks if each.answer]
+    remarks = [each.model_copy(update={"title": f"{each.kind.capitalize()}: {each.title}"}) for each in result.remarks]
+    dropped = left_out([*result.steps, *(each for each in remarks if not each.answer)])
+    return {"Answered": answered, "Left out": dropped}
+
+
+def plan_changes(result: PlanResult) -> list[str]:
+    """What a revision changed, one line each. Empty for a first plan."""
+    if not (revision := result.revision):
+        return []
+    lines = [
+        f"{f'{each.part.capitalize()} {each.id}'.strip()} {each.how}: {joined([each.title, each.detail])}"
+        for each in revision.changes
+    ]
+    return lines or ["Nothing."]
+
+
+def changes_heading(result: PlanResult) -> str:
+    of = result.revision and result.revision.of
+    return f"What changed since run {of}" if of else "What changed in your plan"
 
 
 def option_state(decision: Decision, index: int) -> str:
@@ -199,6 +220,11 @@ def option_state(decision: Decision, index: int) -> str:
 
 def overrule_command(result: PlanResult) -> str:
     return f"ensemble runs merge {result.id} --choose DECISION=OPTION" if result.id else ""
+
+
+def revise_command(result: PlanResult) -> str:
+    answer = f' --answer {result.open_questions[0].number}="TEXT"' if result.open_questions else ' "WISH"'
+    return f"ensemble runs revise {result.id}{answer}" if result.id else ""
 
 
 def skipped_groups(skipped: Iterable[Skipped]) -> dict[str, list[str]]:

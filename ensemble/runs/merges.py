@@ -67,17 +67,23 @@ def prepare_stored(run: str, request: Request) -> Prepared:
     if not earlier.answers and not (isinstance(earlier, ReviewResult) and earlier.continues and not earlier.parts):
         raise UsageError(f"No member of run {found.id} answered. `ensemble runs resume {found.id}` asks them again.")
     kept = {name: first.flags[name] for name in ("arbiter", "timeout", "fail_on") if name in first.flags}
-    return prepare_again(earlier, record, request.model_copy(update={"cwd": first.cwd, "flags": kept | request.flags}))
+    place = {"cwd": first.cwd, "narrow": first.narrow, "flags": kept | request.flags}
+    return prepare_again(earlier, record, request.model_copy(update=place))
 
 
 def prepare_again(earlier: Result, record: RunRecord, request: Request) -> Prepared:
     """A new merge of the answers in `earlier`."""
     if request.pick and request.choose:
         raise UsageError("--pick takes one answer whole, which leaves nothing to --choose. Pass only one of them.")
+    if request.choose:
+        request = request.model_copy(update={"revises": earlier.id})
     with setting_up(record.kind or earlier.kind, request) as setup:
         setup.reopen(earlier, record)
         settings = load_settings(setup.project, request.flags)
-        if "strategy" not in request.flags:
+        if request.revises:  # only a choice can be applied without a model
+            by_vote = request.flags.get("strategy") == "vote" and not (request.wish or request.answers)
+            settings.strategy = "vote" if by_vote else "synthesis"
+        elif "strategy" not in request.flags:
             settings.strategy = earlier.strategy
         kind = setup.merging(settings, earlier)
         unpaid = [report.model_copy(update={**dict(Usage()), "seconds": 0.0}) for report in earlier.members]
@@ -88,6 +94,8 @@ def prepare_again(earlier: Result, record: RunRecord, request: Request) -> Prepa
             Problem(text, True) for text in earlier.problems if earlier.status == "incomplete" and text not in shown
         ]
         notes = [*earlier.notes, f"Merged again from the answers of run {earlier.id}."]
+        if request.revises:
+            notes, lasting = [], []
         job = Job(earlier.agent, earlier.task, panel, "", None, earlier.quorum, notes=notes, problems=lasting)
         return _with_arbiters(job, setup, settings, record)
 

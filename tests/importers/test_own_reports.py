@@ -12,7 +12,7 @@ BY = [Source(member="x", index=0)]
 SEATS = [MemberReport(name="x", model="m", calls=1), MemberReport(name="y", model="m", status="failed", error="404")]
 FINDINGS = [
     Finding(
-        title="Summary of List<T> is wrong",
+        title="Summary of `List<T>` and <T> is wrong",
         detail="First.\n\n1. one\n2. two",
         file="Á b/c.py",
         line=3,

@@ -8,7 +8,6 @@ from mcp.types import ListRootsResult, Root
 from ensemble import api, limits
 from ensemble.common.templates import Prompts
 from ensemble.mcp.tools import definitions
-from ensemble.models.calls import estimate_tokens
 from tests.mcp_server.client import call, connect, run_id
 from tests.support.panel import finding, script, step
 from tests.support.replies import ToolCall, status
@@ -17,8 +16,10 @@ from tests.support.repository import Repository
 
 def test_all_definitions_and_the_instructions_stay_under_1500_tokens():
     tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in definitions(Prompts())]
-    assert [tool["name"] for tool in tools] == ["plan", "review", "ask", "fetch", "stop"]
-    assert estimate_tokens(json.dumps(tools) + Prompts().render("mcp/tools", say="server")) < 1500
+    assert [tool["name"] for tool in tools] == ["plan", "revise", "review", "ask", "fetch", "stop"]
+    from litellm import encoding  # cl100k_base
+
+    assert len(encoding.encode(json.dumps(tools) + Prompts().render("mcp/tools", say="server"))) < 1500
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -30,7 +31,7 @@ async def test_a_review_leads_with_the_verdict_and_reports_progress(server, mode
         progress.append((number, message))
 
     async with connect(mode=mode) as client:
-        assert len((await client.list_tools()).tools) == 5
+        assert len((await client.list_tools()).tools) == 6
         result = await client.call_tool("review", {"base": "", "paths": [], "pr": None}, progress_callback=note)
         text = result.content[0].text
         assert not result.is_error
@@ -67,6 +68,16 @@ async def test_a_plan_then_a_review_against_it_then_an_agent(server):
 
         script(server, "It is in cart.py.")
         assert "It is in cart.py." in (await call(client, "ask", task="@General where is total?"))[1]
+
+
+async def test_a_plan_is_revised_and_fetched_as_a_checklist(server):
+    async with connect() as client:
+        script(server, {"steps": [step("Guard the empty cart")], "questions": ["Zero or an error?"]})
+        _, plan = await call(client, "plan", task="Fix the mean", strategy="vote")
+        script(server, {}, {"steps": [step("Guard the empty cart", detail="Return 0.")]})
+        failed, revised = await call(client, "revise", run=run_id(plan), answers=[{"question": 1, "answer": "Zero"}])
+        assert not failed and "Step 1 changed" in revised and "Question 1 answered" in revised
+        assert "- [ ] 1. Guard" in (await call(client, "fetch", run=run_id(revised), tasks=True))[1]
 
 
 async def test_lost_members_come_first_and_an_incomplete_run_is_an_error(server):

@@ -30,7 +30,7 @@ EVERYTHING = [
     (make, format)
     for make in (review, plan, text)
     for format in FORMATS
-    if format not in REVIEW_FORMATS or make is review
+    if (format not in REVIEW_FORMATS or make is review) and (format != "tasks" or make is plan)
 ]
 HOSTILE = "\x1b[2J\x9b\u202e\n::error::x ##[error] <img src=x> ![a](http://x.test) </details>\n# Forged\n```"
 
@@ -127,11 +127,11 @@ def test_every_skipped_file_is_named_and_unread_ones_come_first(format):
 def test_no_field_can_act_in_a_terminal_or_a_log(make, format):
     result = lose(make(notes=["note"]), "gamma")
     result = poisoned(result.model_copy(update={"plan_check": samples.plan_check()}) if make is review else result)
-    answers = [] if format in REVIEW_FORMATS else [render_answers(result, format, width=150)]
+    answers = [] if format in [*REVIEW_FORMATS, "tasks"] else [render_answers(result, format, width=150)]
     for report in [render(result, format), *answers]:
         assert not re.search(r"[\x1b\x9b\u202e]|^\s*::error|##\[", report, re.M)
-        page = MarkdownIt().enable("table").render(report) if format == "markdown" else report
-        if format in ("markdown", "html"):
+        page = MarkdownIt().enable("table").render(report) if format in ("markdown", "tasks") else report
+        if format in ("markdown", "tasks", "html"):
             assert "<img" not in page
             assert page.count("<details") == page.count("</details")
             assert make is text or not re.search(r"<h\d>Forged", page)

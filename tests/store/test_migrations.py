@@ -54,7 +54,7 @@ def test_every_run_is_whole(home, released):
     assert query(home, "PRAGMA user_version") == [(migrations.FORMAT_VERSION,)]
 
 
-@pytest.mark.parametrize("format", [format for format in FORMATS if format not in REVIEW_FORMATS])
+@pytest.mark.parametrize("format", [format for format in FORMATS if format not in [*REVIEW_FORMATS, "tasks"]])
 def test_every_run_can_be_shown(format):
     expected = dict.fromkeys([REVIEW, SLICED], "def total(prices):") | dict.fromkeys([PLAN, CHOSEN], "Where to count")
     expected |= dict.fromkeys([TEXT, CHAIN], "It adds up prices.")

@@ -19,7 +19,7 @@ def top(report, format):
     return report.split("<main>")[-1][:700]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [format for format in FORMATS if format != "tasks"])
 @pytest.mark.parametrize(("lost", "code"), [(["gamma"], 0), (["beta", "gamma"], 3)])
 def test_a_lost_member_is_named_at_the_top_and_nobody_takes_its_seat(shop, server, format, lost, code):
     shop.write({"cart.py": AFTER})
@@ -44,7 +44,7 @@ def test_an_arbiter_that_is_replaced_is_named(shop, server):
     }
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", [format for format in FORMATS if format != "tasks"])
 def test_what_models_and_the_repository_say_stays_text_on_both_streams(shop, server, format, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     shop.write({"cart.py": AFTER + HOSTILE, HOSTILE.replace("/", "") + ".lock": "x\n"})

@@ -1,25 +1,36 @@
 """How plans are merged into one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 from ensemble.kinds.plan.graph import break_cycles, claim_needs, drop_rejected, group_needs, working_order
 from ensemble.kinds.plan.grounding import KnownFiles, flag_unknown_files
-from ensemble.kinds.plan.schemas import PlanJudgement, PlanSynthesis
-from ensemble.matching.grouping import group_steps, group_texts
+from ensemble.kinds.plan.names import flag_unknown_names
+from ensemble.kinds.plan.remarks import account_for, members_remarks
+from ensemble.kinds.plan.schemas import PlanJudgement, PlanSynthesis, Synthesized, WrittenQuestion, WrittenRisk
+from ensemble.matching.grouping import group_steps
+from ensemble.members.dispatch import ToolFactory
 from ensemble.merging.docket import Docket
 from ensemble.merging.hearing import SliceMerge
 from ensemble.merging.kind import NOTHING_KEPT, Kind
-from ensemble.merging.outcome import Conflict, Group
-from ensemble.results import BaseResult, Claim, Decision, Option, PlanResult, Problem, Step, is_kept
+from ensemble.merging.outcome import Conflict, Group, Merged
+from ensemble.merging.rulings import Dropped
+from ensemble.results import BaseResult, Claim, Decision, Option, PlanResult, Problem, Remark, Step, is_kept
 
 
 @dataclass(frozen=True)
 class PlanKind(Kind[PlanResult]):
     files: KnownFiles | None = None
     """None outside a repository, where nothing can be said about a plan's files."""
+    has_name: Callable[[str], bool] | None = None
+    """Whether the repository's code holds this name."""
+    conventions: Sequence[tuple[str, str]] = ()
+    """The name and the text of each of the project's rule files."""
+    tools: ToolFactory | None = None
+    wishes: Sequence[str] = ()
+    """What the user asked for in earlier revisions."""
     chosen: Sequence[Decision] = ()
     """The decisions that the user made."""
 
@@ -34,7 +45,14 @@ class PlanKind(Kind[PlanResult]):
         return sorted(groups, key=lambda group: (fmean(claims[i].sources[0].index for i in group), min(group)))
 
     def prompt_values(self, docket: Docket) -> dict[str, Any]:
-        return {"needs": claim_needs(docket), "ids": {letter: docket.ids_of(letter) for letter in docket.answers}}
+        return {
+            "needs": claim_needs(docket),
+            "ids": {letter: docket.ids_of(letter) for letter in docket.answers},
+            "remarks_by_id": members_remarks(docket),
+            "conventions": self.conventions,
+            "wishes": self.wishes,
+            "has_tools": self.tools is not None,
+        }
 
     def settled(self, docket: Docket) -> list[Conflict]:
         return [
@@ -42,11 +60,13 @@ class PlanKind(Kind[PlanResult]):
             for d in self.chosen
         ]
 
-    def check_files(self, steps: Sequence[Step]) -> None:
+    def ground(self, steps: Sequence[Step]) -> None:
         for step in steps:
             step.files = list(dict.fromkeys(filter(None, map(str.strip, [*step.files, *step.new_files]))))
         if self.files:
             flag_unknown_files(steps, self.files)
+        if self.has_name:
+            flag_unknown_names(steps, self.has_name)
 
     def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> PlanResult:
         docket, merged = merges[0].hearing.docket, merges[0].merged
@@ -70,17 +90,15 @@ class PlanKind(Kind[PlanResult]):
             steps[position].flags.append(f"Its dependency on step {numbers[need]} was removed to break a cycle.")
             notes.append(f"Broke a dependency cycle: step {numbers[position]} no longer waits for {numbers[need]}.")
         steps = [steps[position] for position in order]
-        self.check_files(steps[: len(kept)])
+        self.ground(steps[: len(kept)])
 
-        # A synthesis may have answered the members' questions.
-        asked = _distinct(question for answer in docket.answers.values() for question in answer.questions)
         return PlanResult(
             **dict(common) | {"notes": notes},
             steps=steps,
             summary=merged.summary,
             decisions=[_decision(conflict, docket) for conflict in merged.conflicts],
-            risks=merged.risks or _distinct(risk for answer in docket.answers.values() for risk in answer.risks),
-            questions=merged.questions if merged.summary else merged.questions or asked,
+            remarks=_remarks(merged, docket),
+            wishes=list(self.wishes),
         )
 
     def problems(self, result: PlanResult) -> list[Problem]:
@@ -100,6 +118,16 @@ def _decision(conflict: Conflict, docket: Docket) -> Decision:
     )
 
 
-def _distinct(statements: Iterable[str]) -> list[str]:
-    texts = [text for text in statements if text.strip()]
-    return [texts[group[0]] for group in sorted(group_texts(texts), key=min)]
+def _remarks(merged: Merged, docket: Docket) -> list[Remark]:
+    known = members_remarks(docket)
+    if isinstance(merged, Synthesized):
+        return account_for(known, merged.answer)
+    # Any other strategy names those that it keeps by their words, or leaves them all.
+    kept = {"risks": merged.risks, "questions": merged.questions}
+    others = [i for i, each in known.items() if merged.verbatim and each.title not in kept[f"{each.kind}s"]]
+    dropped = [Dropped(ids=others, reason="Not in the picked answer.")]
+    risks = [WrittenRisk(text=text) for text in merged.risks]
+    questions = [WrittenQuestion(text=text) for text in merged.questions]
+    return account_for(
+        known, PlanSynthesis.model_construct(steps=[], risks=risks, questions=questions, dropped=dropped)
+    )

@@ -50,7 +50,7 @@ class ReviewAssignment(Assignment[Review]):
     ) -> None:
         self.schema = ReviewAgainstPlan if request.plan else Review
         self._change, self._request, self._prompts, self._may_read = change, request, briefing.prompts, may_read
-        self._plan: Sequence[Step] = request.plan
+        self._plan = request.plan
         self._rules = [
             (strict_spec(rule.paths, "review.rules"), PathRule(paths=rule.paths, instructions=mask(rule.instructions)))
             for rule in briefing.settings.review.rules
@@ -70,14 +70,19 @@ class ReviewAssignment(Assignment[Review]):
         self._sliced = slice_change(to_read, self._slice_tokens(narrowest, briefing.system)) if narrowest else []
         self._headlines = [headline(file) for file in change.files]
         self.slices = [self._slice(files) for files in self._sliced]
-        self.kind = replace(kind, change=self._summary(), skipped=self.skipped, plan=self._plan)
+        self.kind = replace(kind, change=self._summary(), skipped=self.skipped, plan=self._steps)
+
+    @property
+    def _steps(self) -> list[Step]:
+        """Until the arbiter has read a plan in prose, the whole of it counts as one step."""
+        return (self._plan.steps or [Step(id="1", title=self._plan.origin)]) if self._plan else []
 
     def use_imported(self, answer: Answer) -> None:
         """Put a plan's steps in place of its text. If none could be read, the members get the text."""
-        if answer.steps:
-            self._plan = answer.steps
+        if answer.steps and self._plan:
+            self._plan = self._plan.model_copy(update={"steps": answer.steps, "unread": ""})
             self.slices = [self._slice(files) for files in self._sliced]
-            self.kind = replace(self.kind, plan=self._plan)
+            self.kind = replace(self.kind, plan=answer.steps)
 
     def ground(self, member: str, index: int, parsed: ParsedAnswer[Review]) -> Answer:
         locator = QuoteLocator(self._sliced[index], self._files, self._change.snapshot, self._may_read)
@@ -126,7 +131,8 @@ class ReviewAssignment(Assignment[Review]):
             "review/member",
             code=listing(files),
             focus=self._request.task,
-            plan=self._plan,
+            plan=self._steps,
+            given=self._plan,
             earlier=self._request.earlier,
             rules=[rule for spec, rule in self._rules if any(spec.match_file(file.path) for file in files)],
             conventions=self._conventions_for(files),

@@ -54,6 +54,7 @@ class ReviewKind(Kind[ReviewResult]):
     skipped: Sequence[Skipped] = ()
     plan: Sequence[Step | StepCheck] = ()
     """The steps that the change is checked against."""
+    fail_on_missing: bool = False
 
     name = "review"
     result_kind = "review"
@@ -100,6 +101,7 @@ class ReviewKind(Kind[ReviewResult]):
         return ReviewResult(
             **dict(common),
             fail_on=self.fail_on,
+            fail_on_missing=self.fail_on_missing,
             findings=[with_wordings(finding, claims) for finding in self.merged_findings(merges, common.answers)],
             skipped=self._unread(common),
             change=self.change,

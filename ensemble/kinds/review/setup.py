@@ -94,8 +94,10 @@ class Setup(KindSetup):
 
     def assignment(self, briefing: Briefing) -> ReviewAssignment:
         plan = self.request.plan
-        self.free_texts = [FreeText("plan", "plan", s.title, s.detail, s.reason) for s in plan if s.malformed]
-        read = [f"Read {count(len(plan), 'step')} from the plan."] if plan and not self.free_texts else []
+        self.free_texts = (
+            [FreeText("plan", "plan", plan.origin, plan.text, plan.unread)] if plan and plan.unread else []
+        )
+        read = [f"Read {count(len(plan.steps), 'step')} from the plan."] if plan and not self.free_texts else []
         self.notes = [*read, *self._change.notes, *self._loosening_notes(briefing)]
         kind = self._kind(briefing.settings, briefing.agent, self.snapshot, team_dismissals(self.project))
         may_read = readable(self.snapshot, briefing.agent.grant, briefing.prompts, self.folder)
@@ -133,7 +135,7 @@ class Setup(KindSetup):
         fail_on = settings.fail_on if "fail_on" in self.request.flags else review.fail_on
         plan = review.plan_check.steps if review.plan_check else []
         kind = replace(kind, fail_on=fail_on, change=review.change, skipped=review.skipped, plan=plan)
-        return merging_again(kind, review)
+        return merging_again(replace(kind, fail_on_missing=review.fail_on_missing), review)
 
     def ground_imported(self, answer: Answer) -> None:
         for finding in answer.findings if not isinstance(self.snapshot, FolderSnapshot) else ():
@@ -169,6 +171,7 @@ class Setup(KindSetup):
         )
         return LaterReview(
             fail_on=settings.fail_on,
+            fail_on_missing=self.request.fail_on_missing,
             dismissals=list({entry.digest: entry for entry in [*team, *own_dismissals(self.request.cwd)]}.values()),
             conventions=None if agent and not agent.rules else Conventions(self.project),
             path_rules=settings.review.rules,

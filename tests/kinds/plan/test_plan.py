@@ -94,6 +94,7 @@ def test_the_user_overrules_a_decision_without_asking_the_members_again(server):
     script(server, PLANS, keep_all)
     first = ensemble.plan_sync("Limit the rate", models=MODELS, strategy="judge")
     server.requests.clear()
+    script(server, PLANS, {"steps": [step("Add the middleware", 2)]})
     again = ensemble.merge_again_sync(first.id, choose={1: 1})
     assert [is_merge(request) for request in server.requests] == [True]
     assert "chosen: Count in Redis" in server.requests[0].text
