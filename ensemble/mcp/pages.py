@@ -79,7 +79,7 @@ def _verdict(review: ReviewResult) -> list[str]:
 
 def _entry(found: Finding, *, in_full: bool) -> str:
     where = code_span(clipped(words.place(found), _LINE_BYTES)) if found.file else ""
-    title = words.joined([f"**{found.severity}**, {found.standing}", where, _line(found.title)])
+    title = words.joined([f"**{found.severity}**, {found.standing}", where, _line(words.numbered(found))])
     details = [found.detail, found.fix and f"Fix: {found.fix}"] if in_full and is_kept(found) else []
     return "\n  ".join([f"- {title}", *(_line(text, _DETAIL_BYTES) for text in details if text)])
 

@@ -46,10 +46,10 @@ def table(rows: list[list[str]], rules: Iterable[str] = ()) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, list(rules) or ["---"] * len(header), *body])
 
 
-def finding(found: Finding) -> Blocks:
-    yield f"### {inline(found.title)}"
+def finding(found: Finding, age: str = "") -> Blocks:
+    yield f"### {inline(words.numbered(found))}"
     where = code_span(words.place(found)) if found.file else ""
-    yield words.joined([f"**{found.severity}**", where, inline(words.credit(found))])
+    yield words.joined([f"**{found.severity}**", where, inline(words.credit(found, age))])
     if lines := words.shown_code(found):
         digits = max(len(str(line.number or "")) for line in lines)
         yield code_block("\n".join(f"{mark} {number or '':>{digits}}  {text}" for number, mark, text in lines), "diff")
@@ -108,8 +108,9 @@ def _review(result: ReviewResult) -> Blocks:
     yield inline(words.plan_gap(result))
     yield inline(words.joined(words.scope(result)))
     for title, findings in words.by_standing(result.findings).items():
-        body = "\n\n".join(text for found in findings for text in finding(found) if text)
+        body = "\n\n".join(text for found in findings for text in finding(found, words.age(found, result)) if text)
         yield f"## {title}\n\n{body}" if is_kept(findings[0]) else folded(title, body)
+    yield from section("Fixed", words.fixed(result))
     if (check := result.plan_check) and check.steps:
         yield "## Against the plan"
         rows = [[cell(f"{item.id} {item.title}"), item.state, cell(item.evidence)] for item in check.steps]

@@ -14,7 +14,20 @@ Json = dict[str, Any]
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 RUN_FACTS = ("id", "status", "verdict", "strategy", "members", "mergers", "usage", "plan_check", "notes")
-FINDING_FACTS = {"severity", "confidence", "standing", "reason", "sources", "side", "dispute", "also_said", "proof"}
+FINDING_FACTS = {
+    "number",
+    "since",
+    "severity",
+    "confidence",
+    "standing",
+    "reason",
+    "sources",
+    "side",
+    "dispute",
+    "also_said",
+    "proof",
+}
+FIXED_FACTS = {"number", "since", "title", "file", "reason"}
 DESCRIPTION_CHARS = 1024  # GitHub's limit
 
 
@@ -26,11 +39,11 @@ def report(result: ReviewResult) -> str:
         "version": version("ensemble-engine"),
         "rules": [_rule(*pair) for pair in named],
     }
-    facts: Json = dict.fromkeys(RUN_FACTS, True) | {"change": {"base", "head"}}
+    facts: Json = dict.fromkeys(RUN_FACTS, True) | {"change": {"base", "head"}, "fixed": {"__all__": FIXED_FACTS}}
     run = {
         "invocations": [_invocation(result)],
         "tool": {"driver": driver},
-        "results": [_result(name, finding, patches) for name, finding in named],
+        "results": [_result(name, finding, patches, words.age(finding, result)) for name, finding in named],
         "properties": result.model_dump(include=facts),
     }
     return dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -63,14 +76,16 @@ def _rule(name: str, finding: Finding) -> Json:
     }
 
 
-def _result(name: str, finding: Finding, patches: dict[str, str]) -> Json:
+def _result(name: str, finding: Finding, patches: dict[str, str], age: str) -> Json:
     # Code scanning rejects the whole file if one result has no location.
     file = finding.file or next(iter(patches), ".")
     remarks = [
         "" if finding.file else "This concerns the change as a whole.",
         finding.fix and f"Fix: {finding.fix}",
         *words.cautions(finding),
-        words.joined([finding.standing.capitalize(), words.credit(finding), finding.reason]),
+        words.joined(
+            [f"Finding {finding.number}", finding.standing.capitalize(), words.credit(finding, age), finding.reason]
+        ),
         *(f"{label}: {text}" for label, text in words.other_voices(finding)),
         proofs.as_text(finding.proof) if finding.proof else "",
     ]

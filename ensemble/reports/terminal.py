@@ -42,9 +42,9 @@ def alarm(page: Page, result: Result) -> None:
         page.gap()
 
 
-def finding(page: Page, found: Finding, *, with_code: bool = True) -> None:
-    page.title(found.title, lead=found.severity.ljust(LABEL), lead_style=SEVERITY_STYLES[found.severity])
-    where, credit = (words.place(found), "cyan"), (words.credit(found), "dim")
+def finding(page: Page, found: Finding, age: str = "", *, with_code: bool = True) -> None:
+    page.title(words.numbered(found), lead=found.severity.ljust(LABEL), lead_style=SEVERITY_STYLES[found.severity])
+    where, credit = (words.place(found), "cyan"), (words.credit(found, age), "dim")
     for pieces in [(where, credit)] if LABEL + len(where[0] + credit[0]) + 2 <= page.width else [(where,), (credit,)]:
         page.row(*pieces, indent=LABEL)
     page.gap()
@@ -98,7 +98,8 @@ def _review(page: Page, result: ReviewResult) -> None:
     for title, findings in words.by_standing(result.findings).items():
         page.heading(title)
         for found in findings:
-            (finding if is_kept(found) else _brief_finding)(page, found)
+            (finding if is_kept(found) else _brief_finding)(page, found, words.age(found, result))
+    page.section("Fixed", words.fixed(result))
     _plan_check(page, result)
     _skipped(page, result)
     _patches(page, result)
@@ -118,10 +119,10 @@ def _skipped(page: Page, result: ReviewResult) -> None:
             page.row((file, "dim"), indent=2)
 
 
-def _brief_finding(page: Page, found: Finding) -> None:
+def _brief_finding(page: Page, found: Finding, age: str) -> None:
     """One line. A screen gets as much of the reason as fits; a pipe gets all of it."""
-    title, where = one_line(found.title), words.place(found)
-    why = one_line(words.joined([words.who(found.sources), found.reason]))
+    title, where = one_line(words.numbered(found)), words.place(found)
+    why = one_line(words.joined([age, words.who(found.sources), found.reason]))
     room = page.width - LABEL - len(title) - len(where) - 4
     if page.color and len(why) > room:
         why = why[: room - 1] + "…" if room > 10 else ""

@@ -73,6 +73,7 @@ def tally(result: ReviewResult) -> str:
     """One or two sentences that explain the verdict."""
     standings = Counter(finding.standing for finding in result.findings)
     found = ", ".join(f"{standings[standing]:,} {standing}" for standing in STANDINGS if standings[standing])
+    found = ", ".join(filter(None, [found, f"{len(result.fixed):,} fixed" if result.fixed else ""]))
     if result.status == "incomplete":
         return "The change has not been cleared." + (f" Found so far: {found}." if found else "")
     if result.verdict == "skipped":
@@ -129,11 +130,27 @@ def place(where: Finding | Place | Wording) -> str:
     return f"{where.file}:{where.line}" + (f"-{end}" if end and end > where.line else "")
 
 
-def credit(finding: Finding) -> str:
+def numbered(finding: Finding) -> str:
+    return f"{finding.number}. {finding.title}" if finding.number else finding.title
+
+
+def age(finding: Finding, result: ReviewResult) -> str:
+    """In a later review, whether a finding is new or still open."""
+    if not result.continues:
+        return ""
+    return "new" if finding.since == result.id else "still open" if is_kept(finding) else ""
+
+
+def fixed(result: ReviewResult) -> list[str]:
+    """One line for each finding that was just ruled fixed."""
+    return [joined([numbered(each), place(each), each.reason]) for each in result.fixed]
+
+
+def credit(finding: Finding, age: str = "") -> str:
     """Who reported a finding and how sure they were, with a remark if it is about removed code."""
     raised = f"raised by {who(finding.sources)}" if finding.sources else ""
     confidence = f"{finding.confidence} confidence" if finding.confidence else ""
-    return joined(["removed code" if finding.side == "old" else "", raised, confidence])
+    return joined([age, "removed code" if finding.side == "old" else "", raised, confidence])
 
 
 def other_voices(finding: Finding) -> list[tuple[str, str]]:

@@ -17,7 +17,8 @@ async def test_files_merge_by_either_twin(repo):
     files = sorted((EXAMPLES / "reviews").iterdir())
     merged = await ensemble.merge("review", files, strategy="vote")
     assert "confirmed" in {each.standing for each in merged.findings}
-    assert ensemble.merge_sync("review", files, strategy="vote").findings == merged.findings
+    again = ensemble.merge_sync("review", files, strategy="vote")
+    assert [each.model_copy(update={"since": merged.id}) for each in again.findings] == merged.findings
 
 
 async def test_the_example_strategy_works_through_its_entry_point(server, repo, tmp_path, monkeypatch):
