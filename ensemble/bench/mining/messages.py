@@ -23,9 +23,9 @@ _BLAMES = re.compile(
     rf"|{_AS_SUBJECT}(?:broke|regressed|(?:introduced|caused)\s+an?\s+{_FAULT})",
     re.I,
 )
-_POINTS_AT = re.compile(
-    rf"\b(?:fix(?:es|[ -]?up)?(?: for)?|introduced (?:in|by|with)|follow[ -]?up (?:to|for|on)|fallout from|since)"
-    rf"{_FILLER}({_REFERENCE})|{_AS_SUBJECT}(?:introduced|caused)",
+_POINTS_AT = re.compile(rf"(?:^fix|\bfixes|\bintroduced (?:in|by|with)){_FILLER}({_REFERENCE})", re.I)
+_FOLLOWS = re.compile(
+    rf"\b(?:follow[ -]?up (?:to|for|on)|fallout from|since){_FILLER}({_REFERENCE})|{_AS_SUBJECT}(?:introduced|caused)",
     re.I,
 )
 _FIX = re.compile(
@@ -81,7 +81,9 @@ def blamed(message: str) -> list[str]:
 def pointed_at(message: str) -> list[str]:
     """Returns what a fix names in words that may mean the cause, an issue, or just related work."""
     subject = message.partition("\n")[0]
-    return _names(_POINTS_AT, message) if is_fix(message) and not _NO_BEHAVIOUR.search(subject) else []
+    if _NO_BEHAVIOUR.search(subject):
+        return []
+    return _names(_POINTS_AT, message) or (_names(_FOLLOWS, message) if is_fix(subject) else [])
 
 
 def mentioned(message: str) -> list[str]:
