@@ -23,6 +23,8 @@ if TYPE_CHECKING:
         review_sync,
         revise,
         revise_sync,
+        stats,
+        stats_sync,
     )
     from ensemble.merging.hearing import Hearing
     from ensemble.merging.outcome import Group, Merged
@@ -58,6 +60,8 @@ __all__ = [
     "review_sync",
     "revise",
     "revise_sync",
+    "stats",
+    "stats_sync",
 ]
 _MODULES = {"render": "reports", "Hearing": "merging.hearing", "Group": "merging.outcome", "Merged": "merging.outcome"}
 

@@ -41,6 +41,8 @@ from ensemble.runs.plans import given_plan, goal_of
 from ensemble.runs.plans import read_plan as read_plan
 from ensemble.runs.revisions import prepared_if_merge
 from ensemble.runs.revisions import revision_request as revision_request
+from ensemble.runs.stats import Stats as Stats
+from ensemble.runs.stats import review_stats
 from ensemble.runs.stopping import stopping_when as stopping_when
 from ensemble.runs.stopping import until_signalled as until_signalled
 
@@ -174,6 +176,11 @@ async def propose_fixes(
     return await fixing.propose(run_id, numbers, member, Request.of(options), RunContext.of(options), dry_run=dry_run)
 
 
+async def stats(*, cwd: str | Path = ".", all_projects: bool = False) -> Stats:
+    """What each model has added to the stored reviews of the project at `cwd`, and what it cost."""
+    return await asyncio.to_thread(review_stats, None if all_projects else Path(cwd).resolve())
+
+
 def plan_request(task: str, options: Options, draft: GivenPlan | Path | None = None) -> Request:
     """`draft` is the user's own plan, for the members to criticise."""
     draft = given_plan(draft) if isinstance(draft, Path) else draft
@@ -290,3 +297,4 @@ ask_about_sync = _blocking(ask_about)
 fix_sync = _blocking(fix)
 merge_sync = _blocking(merge)
 merge_again_sync = _blocking(merge_again)
+stats_sync = _blocking(stats)

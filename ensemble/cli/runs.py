@@ -22,6 +22,7 @@ from ensemble.cli.options import (
 )
 from ensemble.cli.output import Output, aligned, echo_json
 from ensemble.cli.runs_control import clear, merge, resume, stop, wait
+from ensemble.cli.runs_stats import stats
 from ensemble.reports import render_answers
 from ensemble.reports.money import money
 from ensemble.reports.text import one_line
@@ -33,7 +34,7 @@ _OUTCOME_CHARS = 24
 _LAST_LOG_LINES = 8
 
 
-@click.group(commands=[merge, revise.command, resume, wait, stop, clear, dismiss.command])
+@click.group(commands=[merge, revise.command, resume, wait, stop, clear, stats, dismiss.command])
 def command() -> None:
     """Show, merge again, revise, resume or stop stored runs.
 

@@ -15,8 +15,8 @@ from tests.docs.pages import PAGES, ROOT, blocks, commands, tokens
 from tests.faults.trial import fair_ruling
 from tests.support.panel import AFTER, BEFORE, finding, is_merge, run_cli, run_json, step
 
-# These need a forge, a proxy, another program or a key press, and have tests of their own.
-NEEDS_MORE = re.compile(r"--pr |litellm_proxy/|cli/|^mcp|^chat|--panel tiny")
+# These need a history, a forge, a proxy, another program or a key press, and have tests of their own.
+NEEDS_MORE = re.compile(r"--pr |litellm_proxy/|cli/|^mcp|^chat|--panel tiny|cases\.yaml")
 
 
 def schema_in_prompt(request):
