@@ -25,7 +25,8 @@ class ReviewedFile:
     def of(path: str, review: ReviewResult, commit: Snapshot | None, now: bytes) -> "ReviewedFile":
         """`commit` is the review's head, or else its base, to which the stored change is applied."""
         change = review.change
-        file = next((each for each in change.files if each.path == path), None) if change and not change.head else None
+        changed = change.files if change and not (change.head and commit) else []
+        file = next((each for each in changed if each.path == path), None)
         stored = commit.read((file and file.old_path) or path) if commit else None
         then: list[str | None] = [*_masked_lines(stored, path)] if stored is not None else []
         for old, length, start, lines in _hunks(file.patch if file else ""):

@@ -47,6 +47,15 @@ async def test_toolchains_and_dependencies_are_readable_and_the_rest_is_not(repo
     assert b"private" not in (await run(f"cat {' '.join(map(str, private))} /proc/*/environ; env")).stdout
 
 
+@pytest.mark.parametrize("link", ["node_modules/.bin", ".venv/bin", "bin"])
+async def test_a_link_in_the_project_opens_nothing(repo, run, monkeypatch, link):
+    put(secret := Path.home() / "keys/one", "private")
+    repo.commit({".gitignore": "node_modules/\n.venv/\n", ".venv/pyvenv.cfg": "", "node_modules/left.js": ""})
+    (repo.root / link).symlink_to(secret.parent)
+    monkeypatch.setenv("PATH", f"{repo.root}/bin{os.pathsep}{os.environ['PATH']}")
+    assert b"private" not in (await run(f"cat {secret} {link}/one")).stdout
+
+
 async def test_it_writes_only_in_the_copy(repo, run, tmp_path):
     repo.commit({".gitignore": "node_modules/\n", "node_modules/left.js": "module"})
     outside = [tmp_path / "outside", Path.home() / "outside", repo.root / "inside", repo.root / "node_modules/new"]

@@ -59,8 +59,11 @@ class Installed:
             if (folder := Path(variables.get(name) or home / usual)).is_dir():
                 kept[name] = str(folder)
                 found += [folder / part for part in parts]
-        found += [part for folder in programs for part in _installation(folder.resolve())]
-        found += [folder for folder in programs if folder.resolve() != folder]
+        # A branch can make any path in the checkout a link to a private folder, so those paths open nothing.
+        outside = [folder for folder in programs if not folder.is_relative_to(checkout)]
+        environments = [real / "bin" for real in in_project.values() if (real / "bin").resolve() == real / "bin"]
+        found += outside
+        found += [part for folder in [*outside, *environments] for part in _installation(folder.resolve())]
         # No rule above may open the home or the checkout as a whole, nor a part of the checkout.
         toolchains = {
             folder
