@@ -116,7 +116,8 @@ class Setup(KindSetup):
             "answers": self.request.answers,
             "choose": self.request.choose,
         }
-        return RevisionKind(**vars(kind) | asked | {"wishes": current.wishes}, current=current, new_answers=new_answers)
+        known = vars(replace(kind, wishes=current.wishes))
+        return RevisionKind(**known, **asked, current=current, new_answers=new_answers)
 
 
 def _without_sources(plan: PlanResult) -> PlanResult:
