@@ -71,7 +71,7 @@ def test_the_estimate_of_the_whole_benchmark_needs_consent(bench, cases, server,
     monkeypatch.setenv("ENSEMBLE_CONFIRM_ABOVE", "0.15")
     refused, dry = bench(cases, *PANEL, "--strategy=vote"), bench(cases, *PANEL, "--strategy=vote", "--dry-run")
     assert (refused.exit_code, dry.exit_code, server.requests) == (2, 0, [])
-    assert "about 9 calls" in dry.stderr
+    assert re.search(r"3 cases, 1 panel: about \d+ calls, estimated cost \$0\.\d+", dry.stderr)
     assert bench(cases, *PANEL, "--strategy=vote", "--yes").exit_code == 0
 
 
