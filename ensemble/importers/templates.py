@@ -41,7 +41,7 @@ def read_own_report(kind: AnswerKind, text: str) -> Answer | None:
         elif section == "steps" or kind == "review":
             items.append(_own_item(kind, part[3], body) | {"standing": section})
     tally = re.search(r"^(?:Findings: (.*)|No findings.*)", bare, re.M)
-    counts = re.findall(r"\d+", (tally[1] or "").replace(",", "")) if tally else []
+    counts = re.findall(r"(\d+) (?!fixed)", (tally[1] or "").replace(",", "")) if tally else []
     if kind == "review" and not (tally and sum(map(int, counts)) == len(items)):
         raise FreeFormError("its count of findings differs from those that it lists")
     answer = answer_from(kind, items)
@@ -62,7 +62,8 @@ def _own_item(kind: AnswerKind, heading: str, body: str) -> dict[str, Any]:
     if not (tags := re.match(r"\*\*(\w+)\*\*(?: · `([^`]+)`)?.*\s*(?:(`{3,})diff\n(?s:.*?)\n\3\n?)?", detail)):
         raise FreeFormError(f'"{heading[:60]}" has no severity')
     others = [{"file": place} for place in re.findall(r"`([^`]+)`", facts.get("Also at", ""))]
-    words = {"title": unescaped(heading), "detail": unescaped(detail[tags.end() :]), "reason": facts.get("Ruling")}
+    title = re.sub(r"^\d+\. ", "", unescaped(heading))
+    words = {"title": title, "detail": unescaped(detail[tags.end() :]), "reason": facts.get("Ruling")}
     return facts | words | {"severity": tags[1], "file": tags[2], "Also at": others}
 
 

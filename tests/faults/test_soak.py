@@ -7,6 +7,7 @@ import pytest
 
 from tests.faults.faults import FAULTS, FINE_AS_TEXT, SLOW
 from tests.faults.gate_trial import DEFECTS, DOUBTFUL, ENDLESS, OVERRULINGS, STRAYS, GateTrial
+from tests.faults.later_trial import LaterTrial
 from tests.faults.trial import WIRES, Trial, configure, name_of, no_backoff
 from tests.support.panel import small_change
 
@@ -75,3 +76,8 @@ def test_nothing_is_approved_wrongly(server, repo, home, seed):
     configure(home)
     with no_backoff():
         random_gate_trial(seed).run(server, repo)
+
+
+@pytest.mark.parametrize("seed", range(RUNS // 5))
+def test_later_reviews_forget_nothing(server, repo, seed):
+    LaterTrial(Random(f"later {seed}")).run(server, repo)

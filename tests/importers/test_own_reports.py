@@ -41,6 +41,7 @@ def fields(claims, names):
 def test_a_review_reads_back(format):
     skipped = [Skipped(file="a.lock", reason="generated")]
     review = ReviewResult(findings=FINDINGS, members=SEATS, status="degraded", skipped=skipped, notes=["A note."])
+    review.fixed = [Finding(title="Mended", number=9, file="c.py", severity="high", sources=BY)]
     findings = read_answer("review", "a", render(review, format), "a").findings
     assert fields(findings, "title severity") == fields(FINDINGS, "title severity")
     assert fields(findings[:1], "file line end_line") == fields(FINDINGS[:1], "file line end_line")
@@ -69,7 +70,7 @@ def test_a_plan_reads_back(format):
 
 
 @pytest.mark.parametrize(
-    "edit", [lambda text: f"{text}\nThe query leaks.\n", lambda text: text.replace("### Race", "")]
+    "edit", [lambda text: f"{text}\nThe query leaks.\n", lambda text: text.replace("### 4. Race", "")]
 )
 def test_an_edited_report_is_not_exact(edit):
     with pytest.raises(FreeFormError):

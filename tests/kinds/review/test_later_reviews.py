@@ -249,3 +249,11 @@ def test_every_format_shows_numbers_and_what_is_new_open_and_fixed(repo, server,
     numbered = ["Finding 2", "Finding 3"] if format == "sarif" else [f"2. {LEAKS['title']}", "3. A nit"]
     for expected in (*numbered, SKIPS["title"], "still open", "new ·", "ixed"):
         assert expected in shown.replace("\\.", ".")
+
+
+def test_a_file_that_is_ignored_now_is_not_sent_for_a_recheck(repo, server, home):
+    review(server, found(LEAKS))
+    (home / "config.yaml").write_text("review:\n  ignore: [log.py]\n")
+    edit(repo)
+    assert review(server)[0] == 0
+    assert not any("open(path)" in request.text for request in server.requests)

@@ -64,7 +64,11 @@ def continuing(last: Memory, now: Memory, series: Series, code: CodeNow, *, cach
     shares_files = bool(before.keys() & code.blocks.keys()) and not series.has_landed(last)
     same_work = shares_code or (same_branch and (shares_files or series.builds_on(last)))
 
+    skipped = {file.path for file in code.change.files} - code.blocks.keys()
+
     def goes_on(each: Tracked) -> bool:
+        if each.finding.file in skipped:  # its code goes to no model
+            return False
         if code.changes(each.finding) or (same_work and same_scope and not each.aside):
             return True
         if not same_work or (series.git and code.was_in_base(each.finding) and (each.aside or last.base != now.base)):
