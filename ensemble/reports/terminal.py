@@ -167,7 +167,7 @@ def _plan(page: Page, result: PlanResult) -> None:
     for title, objections in words.by_standing(result.objections).items():
         page.heading(f"Objections: {title.lower()}")
         for each in objections:
-            (finding if is_kept(each) else _brief_finding)(page, each)
+            finding(page, each)
     if result.decisions:
         page.heading("Decisions")
         for number, decision in enumerate(result.decisions, 1):
