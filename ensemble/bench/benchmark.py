@@ -154,7 +154,8 @@ def _add_live_panels(bench: Benchmark, options: BenchOptions, project: Project) 
     choices: list[dict[str, Any]] = [*asked, *({"models" if "," in name else "panel": name} for name in options.panels)]
     for flags in choices or ([] if options.solo else [{}]):
         choice = choose_panel(load_settings(project, flags))
-        bench.panels.append(_live_panel(choice.models, flags.get("panel")))
+        models = [replace(model, stand_ins=()) for model in choice.models]  # a score belongs to the model it names
+        bench.panels.append(_live_panel(models, flags.get("panel")))
         bench.notes += filter(None, [choice.note])
     if options.solo:
         seats = max([len(panel.members) for panel in bench.panels], default=_SEATS)

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from ensemble.config import shipped_panels
 from tests.models.asking import QUESTION, READ, WIRES, Answer, Asker, in_turn, model
 from tests.models.test_faults import failure
 from tests.models.test_requests import ANSWER, SCHEMA_WORDS, tool_loop
@@ -198,3 +199,11 @@ async def test_a_tool_loop_under_a_schema(server, name, together):
     assert first.streamed and first.tools == ["read"]
     assert (bool(first.schema), SCHEMA_WORDS in first.text) == (together, not together)
     assert last.schema and not last.tools
+
+
+@pytest.mark.parametrize("panel", ["default", "fast", "latest", "classic"])
+async def test_every_shipped_model_streams_and_gets_its_tools_and_schema(server, panel):
+    for name in shipped_panels()["panels"][panel]:
+        server.requests.clear()
+        first, last = await tool_loop(server, name)
+        assert (first.streamed, first.tools, bool(first.schema), last.tool_results) == (True, ["read"], True, ["x = 1"])
