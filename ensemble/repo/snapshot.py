@@ -22,12 +22,13 @@ from ensemble import limits
 from ensemble.common.files import Folder, decode
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
-from ensemble.repo.content import as_text, is_binary
+from ensemble.repo.content import is_binary
 from ensemble.repo.diff.filechange import SUBMODULE, SYMLINK
 from ensemble.repo.git.blobs import BATCH, Blobs, read_from_disk
 from ensemble.repo.git.command import Git, repository_at
+from ensemble.repo.notebooks import shown_text
 from ensemble.repo.patterns import lenient_spec
-from ensemble.repo.secrets.mask import mask, withheld
+from ensemble.repo.secrets.mask import withheld
 
 _LINK_HOPS = 16
 _INSTALLED = ("node_modules", "__pycache__", "venv", "site-packages")
@@ -52,7 +53,7 @@ class Snapshot(AbstractContextManager["Snapshot"]):
     def text(self, path: str) -> str | None:
         """Return the decoded and masked content, or None for a missing, binary or withheld file."""
         data = self.read(path)
-        return None if data is None or is_binary(path, data) else mask(as_text(data), path)
+        return None if data is None or is_binary(path, data) else shown_text(path, data)
 
     def contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Read many files, skipping those that are missing, withheld or too large."""

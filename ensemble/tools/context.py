@@ -13,8 +13,11 @@ from pydantic import BaseModel, ConfigDict
 from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
+from ensemble.repo.content import as_text
 from ensemble.repo.history import History
+from ensemble.repo.notebooks import is_notebook
 from ensemble.repo.patterns import lenient_spec
+from ensemble.repo.secrets.mask import mask
 from ensemble.repo.snapshot import GitSnapshot, Snapshot, commit, working_tree
 from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
 from ensemble.tools.sandbox import Sandbox
@@ -76,6 +79,8 @@ class ToolContext:
     def text(self, path: str) -> str:
         """Return a file's masked text. Raises RefusalError with the likeliest reason if there is none."""
         if (text := self.snapshot.text(path)) is not None:
+            if is_notebook(path) and any(patterns(self.grant.allowed, tool) for tool in ("edit", "write")):
+                return mask(as_text(self.snapshot.read(path) or b""), path)  # its edits must match the JSON
             return text
         if self.snapshot.under(path):
             raise RefusalError("is_folder", path=path or ".")

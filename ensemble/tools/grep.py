@@ -9,7 +9,8 @@ from pydantic import AliasChoices, Field
 
 from ensemble import limits
 from ensemble.repo.content import as_text, is_binary
-from ensemble.repo.secrets.mask import MARKER_WORDS, mask
+from ensemble.repo.notebooks import is_notebook, shown_text
+from ensemble.repo.secrets.mask import MARKER_WORDS
 from ensemble.tools.context import RefusalError, ToolContext, countdown
 from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, lines_of, page, results
 
@@ -67,10 +68,11 @@ def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str],
     for path, data in context.snapshot.contents(paths):
         if not left():
             raise TimeoutError
-        if data.isascii() and not _holds_any(data.decode(), words):  # halves the time of a search
+        needed = [] if is_notebook(path) else words  # JSON may spell them with escapes
+        if needed and data.isascii() and not _holds_any(data.decode(), needed):  # halves the time of a search
             continue
-        if not is_binary(path, data) and _holds_any(text := as_text(data), words):
-            masked = mask(text, path)
+        if not is_binary(path, data) and (not needed or _holds_any(as_text(data), needed)):
+            masked = shown_text(path, data)
             yield from _entries(context, path, masked, _matches(pattern, masked, left), around)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ensemble.errors import UsageError
 from ensemble.kinds.review.listing import code_lines
 from ensemble.repo.diff.filechange import FileChange, Line
+from ensemble.repo.notebooks import is_notebook
 from ensemble.repo.snapshot import Snapshot
 from ensemble.results import ChangedLine, CodeLine, Excerpt, Finding
 
@@ -89,7 +90,9 @@ class QuoteLocator:
         finding.file, finding.line, finding.end_line = match.path, match.numbers[0], match.numbers[-1]
         finding.side = "old" if match.removed else "new"
         finding.flags = [PARTLY_FOUND] * (not whole) + [UNTOUCHED] * (bool(self.change) and not match.touched)
-        finding.suggestion = _fitted(finding.suggestion, match, wordings) if whole else ""
+        finding.suggestion = (
+            _fitted(finding.suggestion, match, wordings) if whole and not is_notebook(match.path) else ""
+        )
         finding.code_lines = match.excerpt
 
     def has_file(self, path: str | None) -> bool:

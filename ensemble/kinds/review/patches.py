@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ensemble.common.files import BOM, encoding_of
 from ensemble.members.schemas import Schema
+from ensemble.repo.notebooks import as_stored
 from ensemble.repo.secrets.markers import MARKER
 from ensemble.repo.snapshot import Snapshot
 from ensemble.results import Finding
@@ -78,7 +79,7 @@ def replaced(edits: Sequence[Replacement], snapshot: Snapshot) -> dict[str, byte
         path = edit.file.removeprefix("./")
         file = SourceFile(files[path]) if path in files else _open(snapshot, path)
         text = "\n".join(file.lines)
-        old, new = (each.replace("\r\n", "\n") for each in (edit.old_string, edit.new_string))
+        old, new = (as_stored(path, each.replace("\r\n", "\n")) for each in (edit.old_string, edit.new_string))
         if not old or text.count(old) != 1 or MARKER in new:
             raise ValueError(f"the text to replace does not stand exactly once in {path}")
         files[path] = file.spliced(file.splices_to(text.replace(old, new).split("\n")))

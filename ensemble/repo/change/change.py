@@ -182,7 +182,7 @@ def _from_diff(project: Project, cwd: Path, data: bytes, wanted: list[Wanted]) -
     with commit(git, revisions.find(git, "HEAD") or revisions.empty_tree(git)) if git else snapshot as head:
         project = _without_change(project, files, given_diff.old_sides(files, [snapshot, head]), notes)
         rules = Rules(given_diff.base_reader(files, snapshot), load_settings(project).review.ignore, files)
-    read = read_parsed([file for file in files if selects(wanted, file)], rules)
+    read = read_parsed([file for file in files if selects(wanted, file)], rules, snapshot)
     notes += given_diff.notes(read.files, snapshot) + read.notes
     notes += left_out("Work outside the given paths", (file.path for file in files if not selects(wanted, file)))
     if guess_encoding(data):

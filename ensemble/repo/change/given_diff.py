@@ -7,6 +7,7 @@ from pathlib import Path
 from ensemble.repo.change.rules import HEADER_LINES
 from ensemble.repo.content import as_text
 from ensemble.repo.diff.filechange import FileChange, Line
+from ensemble.repo.notebooks import is_notebook
 from ensemble.repo.snapshot import Snapshot
 
 
@@ -37,7 +38,7 @@ def old_sides(files: list[FileChange], places: list[Snapshot]) -> Callable[[str]
 
 
 def notes(files: list[FileChange], snapshot: Snapshot) -> list[str]:
-    edited = {file.path: file for file in files if file.hunks and not file.link}
+    edited = {file.path: file for file in files if file.hunks and not (file.link or is_notebook(file.path))}
     if all(_is_applied(edited[path], as_text(data)) for path, data in snapshot.contents(edited)):
         return []
     return ["The files here differ from the diff's new side. The members' tools read them as they are."]

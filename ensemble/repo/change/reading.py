@@ -13,11 +13,13 @@ from ensemble.repo.content import as_text, guess_encoding, has_binary_name, is_b
 from ensemble.repo.diff.comparing import Comparison, compare, refuse_past_limits
 from ensemble.repo.diff.filechange import SUBMODULE, SYMLINK, FileChange
 from ensemble.repo.diff.masking import mask_from_files, mask_hunks
+from ensemble.repo.diff.notebooks import NOTEBOOK_NOTE, NotebookComparison, both_sides, by_source
 from ensemble.repo.git.blobs import Blobs, read_from_disk
 from ensemble.repo.git.command import Git, GitError, repository_at
 from ensemble.repo.git.edits import LFS_POINTER, Edit
+from ensemble.repo.notebooks import is_notebook, without_image
 from ensemble.repo.secrets.mask import withheld
-from ensemble.repo.snapshot import TreeEntry
+from ensemble.repo.snapshot import Snapshot, TreeEntry
 from ensemble.results import WITHHELD, Skipped
 
 
@@ -54,19 +56,41 @@ def read_edits(root: Path, edits: list[Edit], rules: Rules) -> ReadFiles:
                 if comparison := _comparison(file, old, new, result):
                     _note_conversion(comparison, old, new, stored=bool(edit.new and edit.new.blob))
                     result.notes += _notes(edit, file, new or old)
-                    comparisons.append(comparison)
-                    size += max(len(old), len(new))
+                    comparisons.append(comparison := by_source(comparison))
+                    is_cells = isinstance(comparison, NotebookComparison)
+                    size += max(len(comparison.old), len(comparison.new)) if is_cells else max(len(old), len(new))
                     whole_lines += abs(comparison.old.count("\n") - comparison.new.count("\n"))
                     refuse_past_limits(size, whole_lines)
             result.files.append(file)
     compare(comparisons)
     refuse_past_limits(size, _changed_lines(result.files))
     for comparison in comparisons:
-        mask_from_files(comparison.file, comparison.old, comparison.new)
+        _finish(comparison, result)
     return result
 
 
-def read_parsed(files: list[FileChange], rules: Rules) -> ReadFiles:
+def _finish(comparison: Comparison, result: ReadFiles) -> None:
+    file = comparison.file
+    if not isinstance(comparison, NotebookComparison):
+        mask_from_files(file, comparison.old, comparison.new)
+        return
+    comparison.renumber()
+    if not file.hunks and file.status == "modified" and file.notes == [NOTEBOOK_NOTE]:
+        result.skip(file, "a notebook in which only outputs changed")
+
+
+def _read_notebook(file: FileChange, snapshot: Snapshot, result: ReadFiles) -> None:
+    """Compare a given diff's notebook by its cells. Without the whole file, only its plots can be left out."""
+    sides = both_sides(file, as_text(dict(snapshot.contents([file.path])).get(file.path, b"")))
+    if sides and isinstance(comparison := by_source(sides), NotebookComparison):
+        file.hunks = []
+        compare([comparison])
+        _finish(comparison, result)
+    for hunk in file.hunks:
+        hunk.lines = [line._replace(text=without_image(line.text)) for line in hunk.lines]
+
+
+def read_parsed(files: list[FileChange], rules: Rules, snapshot: Snapshot) -> ReadFiles:
     result = ReadFiles(files)
     for file in files:
         text, old, new = ("".join(f"{ln.text}\n" for ln in file.lines if ln.mark != mark) for mark in ("", "+", "-"))
@@ -79,6 +103,8 @@ def read_parsed(files: list[FileChange], rules: Rules) -> ReadFiles:
         elif "\0" in text:
             for hunk in file.hunks:
                 hunk.lines = [line._replace(text=as_text(line.text.encode())) for line in hunk.lines]
+        elif file.hunks and is_notebook(file.path):
+            _read_notebook(file, snapshot, result)
     refuse_past_limits(0, _changed_lines(files))
     for file in files:
         mask_hunks(file)
