@@ -373,6 +373,7 @@ class Answer(Record):
 
 
 LOCK_FILE = "lock file"
+ONLY_OUTPUTS = "a notebook in which only outputs changed"
 IGNORED = "ignored by the review.ignore setting"
 WITHHELD = "withheld: its name says that it holds keys"
 
@@ -544,10 +545,10 @@ class ReviewResult(BaseResult):
 
     @property
     def needs_no_review(self) -> bool:
-        """The change holds only lock files and ignored paths. An untracked key file beside them is no part of it."""
+        """The change holds only lock files, ignored paths and notebook outputs. Untracked key files do not count."""
         reasons = {each.reason for each in self.skipped} - {WITHHELD}
         all_skipped = self.change is not None and len(self.skipped) == len(self.change.files) and not self.parts
-        return all_skipped and bool(reasons) and reasons <= {LOCK_FILE, IGNORED}
+        return all_skipped and bool(reasons) and reasons <= {LOCK_FILE, IGNORED, ONLY_OUTPUTS}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

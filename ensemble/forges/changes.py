@@ -136,10 +136,14 @@ def _change_from_patches(forge: Forge, pull: PullRequest, root: Path, wanted: li
     attributes = lambda path: base.read(path) if path.endswith(".gitattributes") else None  # noqa: E731
     rules = Rules(attributes, load_settings(project).review.ignore, [file for _, file in pairs])
     chosen = [(each, file) for each, file in pairs if selects(wanted, file)]
-    reading = read_parsed([file for _, file in chosen], rules)
-    for each, file in chosen:
-        if file.path not in reading.skipped and not _has_whole_diff(each, file, base, head):
-            reading.skip(file, "the forge's API left out or cut its diff", by_rule=False)
+    # Checked before reading, which replaces a notebook's hunks.
+    to_read = [(each, file) for each, file in chosen if not (rules.reason(file) or file.binary)]
+    cut = [file for each, file in to_read if not _has_whole_diff(each, file, base, head)]
+    for file in cut:
+        file.hunks = []
+    reading = read_parsed([file for _, file in chosen], rules, head)
+    for file in cut:
+        reading.skip(file, "the forge's API left out or cut its diff", by_rule=False)
     if (missing := pull.file_count - len(listed)) > 0:
         reading.files.append(rest := FileChange(f"({missing:,} more)"))
         reading.skip(rest, f"the forge's API listed only {len(listed):,} files", by_rule=False)

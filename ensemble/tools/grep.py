@@ -68,10 +68,10 @@ def _search(context: ToolContext, pattern: regex.Pattern[str], paths: list[str],
     for path, data in context.snapshot.contents(paths):
         if not left():
             raise TimeoutError
-        needed = [] if is_notebook(path) else words  # JSON may spell them with escapes
-        if needed and data.isascii() and not _holds_any(data.decode(), needed):  # halves the time of a search
+        needed = [""] if is_notebook(path) else words  # JSON may spell them with escapes
+        if data.isascii() and not _holds_any(data.decode(), needed):  # halves the time of a search
             continue
-        if not is_binary(path, data) and (not needed or _holds_any(as_text(data), needed)):
+        if not is_binary(path, data) and _holds_any(as_text(data), needed):
             masked = shown_text(path, data)
             yield from _entries(context, path, masked, _matches(pattern, masked, left), around)
 

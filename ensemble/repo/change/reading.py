@@ -20,7 +20,7 @@ from ensemble.repo.git.edits import LFS_POINTER, Edit
 from ensemble.repo.notebooks import is_notebook, without_image
 from ensemble.repo.secrets.mask import withheld
 from ensemble.repo.snapshot import Snapshot, TreeEntry
-from ensemble.results import WITHHELD, Skipped
+from ensemble.results import ONLY_OUTPUTS, WITHHELD, Skipped
 
 
 @dataclass
@@ -76,7 +76,7 @@ def _finish(comparison: Comparison, result: ReadFiles) -> None:
         return
     comparison.renumber()
     if not file.hunks and file.status == "modified" and file.notes == [NOTEBOOK_NOTE]:
-        result.skip(file, "a notebook in which only outputs changed")
+        result.skip(file, ONLY_OUTPUTS)
 
 
 def _read_notebook(file: FileChange, snapshot: Snapshot, result: ReadFiles) -> None:
