@@ -64,7 +64,8 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
     if result.fixed:
         yield f"Fixed since the last review:\n\n{markdown.bullets(_line(finding, '') for finding in result.fixed)}"
     for finding in (finding for finding in kept if finding.number not in commented):
-        yield "\n\n".join(filter(None, markdown.finding(_shortened(finding))))
+        numbered = finding.model_copy(update={"title": f"Finding {finding.number} · {finding.title}"})
+        yield "\n\n".join(filter(None, markdown.finding(_shortened(numbered))))
     for reason, files in words.skipped_groups(result.skipped).items():
         more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
         yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
@@ -72,7 +73,8 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
         if not is_kept(findings[0]):
             lines = [_line(finding, finding.reason) for finding in findings]
             yield folded(title, markdown.bullets(lines))
-    yield markdown.bullets(map(inline, result.notes))
+    if result.notes:
+        yield f"Notes:\n\n{markdown.bullets(map(inline, result.notes))}"
     if kept and dismissable:
         yield "_With write access, you can dismiss a finding for the next review: comment_ `/dismiss NUMBER REASON`"
 

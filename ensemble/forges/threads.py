@@ -5,7 +5,7 @@ from ensemble.forges.forge import Comment, Forge, ForgeError
 from ensemble.forges.history import History
 from ensemble.forges.records import FindingRecord, finding_id, finding_records
 from ensemble.reports.remembered import as_finding, recognise, says_nothing_new
-from ensemble.results import ReviewResult, is_kept
+from ensemble.results import Finding, ReviewResult, is_kept
 
 
 class Threads:
@@ -55,13 +55,14 @@ class Threads:
         if finding in result.fixed:
             return f"Fixed as of {head[:7]}."
         if finding:
-            return "" if is_kept(finding) else f"No longer open ({finding.standing}). {finding.reason}"
+            return "" if is_kept(finding) else _ruling(finding)
         if not result.memory or result.status == "incomplete" or comment.id not in self._history.threads:
             return ""
         tracked = {finding_id(each.finding): each for each in result.memory.findings}
         if not (remembered := tracked.get(finding_id(self._records[comment]))):
             return f"The review of {head[:7]} does not report it."
-        return "Fixed." if remembered.fixed else ""  # by a review that could not close the thread
+        # The report leaves out what an earlier review ruled fixed, and a dismissed finding whose code is gone.
+        return "" if remembered.is_open else "Fixed." if remembered.fixed else _ruling(remembered.finding)
 
     def _close(self, comment: Comment, body: str, record: FindingRecord, outcome: str) -> None:
         try:
@@ -69,3 +70,7 @@ class Threads:
         except ForgeError:
             outcome += " Ensemble cannot resolve this thread through the API, so please resolve it by hand."
         self._forge.edit_comment(comment, comments.closed(body, record, outcome))
+
+
+def _ruling(finding: Finding) -> str:
+    return f"No longer open ({finding.standing}). {finding.reason}"

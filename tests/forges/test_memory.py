@@ -94,7 +94,7 @@ def test_a_writer_dismisses_by_replying_and_the_arbiter_hears_why(forge, review,
 
 def test_a_finding_without_a_thread_is_dismissed_by_number_but_never_in_advance(forge, review):
     review(forge, SKIPS | {"quote": "not_in_the_code()"})
-    assert not forge.threads
+    assert not forge.threads and "Finding 1" in forge.summary
     forge.say("/dismiss 2 A slip of the finger.", WRITER)
     forge.say("/dismiss 1 Invented.", WRITER)
     forge.push({"cart.py": AFTER + "# more\n"})
@@ -171,6 +171,13 @@ def test_a_thread_that_could_not_be_closed_is_closed_by_the_next_review(github, 
     assert review(github, fixed=[SKIPS], complete=False)[0] == 3
     github.before = lambda method, path: None
     assert review(github, fixed=[SKIPS])[0] == 0 and "> Fixed" in github.threads[0].body
+
+
+def test_the_thread_of_a_dismissed_finding_is_closed_even_if_its_code_is_gone(github, review):
+    review(github, SKIPS)
+    github.reply(0, "/dismiss Meant so.", WRITER)
+    github.push({"cart.py": FIXED})
+    assert review(github)[0] == 0 and github.threads[0].resolved
 
 
 def test_deleting_a_dismissal_opens_the_finding_again(github, review):
