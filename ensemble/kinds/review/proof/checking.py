@@ -53,7 +53,8 @@ class Checker:
             return proof.model_copy(update={"reason": reason})
         failed = await self.runner.test(proof, self.change.snapshot, {})
         output = output_of(failed)
-        proof = proof.model_copy(update={"output": shortened(output)})
+        from_root = output.replace(f"{self.runner.sandbox.checkout}/", "")  # a report may be posted
+        proof = proof.model_copy(update={"output": shortened(from_root)})
         if reason := why_no_failure(failed, output, proof.test_file):
             return proof.model_copy(update={"reason": reason})
 
