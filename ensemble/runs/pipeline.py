@@ -1,6 +1,7 @@
 """The one way through a run, for reviews, plans, agents, merges and benchmarks alike."""
 
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from ensemble.engine.panel import Members
 from ensemble.events import Notice, Started
 from ensemble.members.dispatch import Dispatcher, together
 from ensemble.models.calls import estimate_tokens
+from ensemble.models.gateway import preload
 from ensemble.request import Request
 from ensemble.results import Preview, PreviewSlice, Result, Usage
 from ensemble.runs.context import RunContext
@@ -23,7 +25,7 @@ Engine = Callable[[Job, Dispatcher], Awaitable[Result]]
 
 async def run(request: Request | Prepared, context: RunContext, engine: Engine = flow.run) -> Result:
     """`prepare` finds the agent, its settings and models, loads the change and writes the members' prompts."""
-    with closing(prepare(request) if isinstance(request, Request) else request) as prepared:
+    with closing(_prepare_to_call(request) if isinstance(request, Request) else request) as prepared:
         job, setup, settings = prepared.job, prepared.setup, prepared.settings
         context = replace(context, parent=context.parent or setup.request.about or None)
         if context.accept:
@@ -77,6 +79,14 @@ def preview(request: Request | Prepared) -> Preview:
             if asked
             else [],
         )
+
+
+def _prepare_to_call(request: Request) -> Prepared:
+    """Imports litellm while a pull request is fetched, or while a change that no cache may answer is read."""
+    with ThreadPoolExecutor(1) as background:
+        if request.pr is not None or request.fresh:
+            background.submit(preload)
+        return prepare(request)
 
 
 def _notices(prepared: Prepared) -> list[str]:
