@@ -132,7 +132,7 @@ def _log_line(event: Event, run_id: str) -> str:
             cause = event.report.error if event.state == "failed" else event.detail
             return f"{event.report.name} ({event.role}): {event.state}{f': {cause}' if cause else ''}"
         case Ruled() if event.run_id == run_id:
-            return "\n  ".join(ruled_lines(event))
+            return "; ".join(ruled_lines(event))
     return ""
 
 
