@@ -200,3 +200,12 @@ async def test_the_home_folder_is_never_taken_for_a_project(server, home):
     assert failed
     assert "--project" in text
     assert not server.requests
+
+
+async def test_ask_answers_a_question_about_a_run(server):
+    script(server, {"findings": [finding()]})
+    async with connect() as client:
+        run = run_id((await call(client, "review"))[1])
+        server.respond = lambda request: "It is too low." if "1. The first price" in request.text else "Which?"
+        failed, text = await call(client, "ask", run=run, task="Why is 1 a problem?")
+    assert not failed and "It is too low." in text

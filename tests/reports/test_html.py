@@ -85,7 +85,7 @@ def test_model_text_is_shown_as_text(show):
     markup = '"></h3><script>console.log(1)</script><img src=x.png> ![a](x.png)'
     finding = Finding(title=markup, detail=f"{markup}\n\n| a |\n|--:|\n| b |", file=markup, quote=markup)
     page = show(review(findings=[finding]))
-    assert page.locator("#f1 h3").inner_text() == markup
+    assert page.locator("#f1 h3").inner_text() == f"1. {markup}"
     assert page.locator("main :is(img, script)").count() == 0
 
 

@@ -7,6 +7,7 @@ from ensemble.kinds.review.listing import listing
 from ensemble.kinds.review.slices import slice_change
 from ensemble.models.calls import estimate_tokens
 from ensemble.repo.diff.filechange import FileChange, Hunk, Line
+from tests.support.later import is_recheck
 from tests.support.panel import SEATS, finding, is_merge, run_json, script
 from tests.support.replies import Reply, status
 
@@ -89,7 +90,7 @@ def test_a_slice_that_only_moved_is_not_merged_again(server, repo):
     repo.write({"aaa/one.py": module(98) * 7, "aaa/two.py": module(99) * 7})
     run_json("review", *SEATS)
     assert server.requests
-    assert not any(map(is_merge, server.requests))
+    assert all(map(is_recheck, filter(is_merge, server.requests)))
 
 
 def test_a_slice_below_quorum_makes_the_run_incomplete(server, repo):

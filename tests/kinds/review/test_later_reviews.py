@@ -257,3 +257,10 @@ def test_a_file_that_is_ignored_now_is_not_sent_for_a_recheck(repo, server, home
     edit(repo)
     assert review(server)[0] == 0
     assert not any("open(path)" in request.text for request in server.requests)
+
+
+def test_a_finding_that_a_narrower_review_comes_upon_keeps_its_number(repo, server):
+    review(server, found(SKIPS))
+    repo.write({"steps.py": FILLER + "more = 1\n"})
+    assert numbers(review(server, found(SKIPS), "confirmed", "--uncommitted")[1]) == [1]
+    assert numbers(review(server)[1]) == [1]

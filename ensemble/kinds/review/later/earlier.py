@@ -35,7 +35,9 @@ class Earlier:
     @property
     def notes(self) -> list[str]:
         waiting = sum(each.is_open for each in self.aside)
-        read = "the whole change" if self.to_read is None else "what changed since" if self.to_read else "nothing again"
+        read = (
+            "the whole change" if self.to_read is None else "what changed since" if self.to_read else "all of it then"
+        )
         notes = [f"This continues run {self.run}; the members read {read}. --fresh starts anew."] if self.run else []
         if waiting:
             notes.append(f"Not shown: {count(waiting, 'earlier open finding')}, on code outside this change.")

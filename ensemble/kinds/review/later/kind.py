@@ -57,6 +57,10 @@ class LaterReview(ReviewKind):
         ]
         missed = await rechecker.recheck(due, repeated)
         new = [each for index, each in enumerate(found) if index not in homes]
+        aside = self.earlier.aside  # a member may have come upon one of these, which then keeps its number
+        back = await find_homes(aside, new, replace(hearing, strategy="vote")) if aside and new else {}
+        new = [joined(aside[back[index]], each) if index in back else each for index, each in enumerate(new)]
+        earlier = replace(self.earlier, aside=[each for home, each in enumerate(aside) if home not in back.values()])
         if not any(each.blocks(self.fail_on) for each in [*tracked, *new]):  # no single model opens the gate
             await rechecker.second([each for each in [*tracked, *new] if each.cleared_by])
 
@@ -64,7 +68,7 @@ class LaterReview(ReviewKind):
         for home, (was, each) in enumerate(zip(self.earlier.tracked, tracked, strict=True)):
             reported = each.is_open or was.is_open or home in homes.values() or self._shows_closed(was)
             (shown if reported else unshown).append(each)
-        return replace(self, tracked=[*shown, *new], unshown=unshown, missed=missed)
+        return replace(self, earlier=earlier, tracked=[*shown, *new], unshown=unshown, missed=missed)
 
     def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> ReviewResult:
         tracked = sorted(self.tracked, key=lambda each: importance(each.finding))
