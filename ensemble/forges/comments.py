@@ -64,8 +64,7 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
     if result.fixed:
         yield f"Fixed since the last review:\n\n{markdown.bullets(_line(finding, '') for finding in result.fixed)}"
     for finding in (finding for finding in kept if finding.number not in commented):
-        numbered = finding.model_copy(update={"title": f"Finding {finding.number} · {finding.title}"})
-        yield "\n\n".join(filter(None, markdown.finding(_shortened(numbered))))
+        yield "\n\n".join(filter(None, markdown.finding(_shortened(finding), words.age(finding, result))))
     for reason, files in words.skipped_groups(result.skipped).items():
         more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
         yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
@@ -84,8 +83,7 @@ def _number(finding: Finding | FindingRecord) -> str:
 
 
 def _state(finding: Finding, result: ReviewResult) -> str:
-    age = ("new" if finding.since == result.id else "still open") if result.continues else ""
-    return words.joined([age, "disputed" if finding.dispute else ""])
+    return words.joined([words.age(finding, result), "disputed" if finding.dispute else ""])
 
 
 def _line(finding: Finding, remark: str) -> str:

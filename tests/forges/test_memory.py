@@ -94,7 +94,7 @@ def test_a_writer_dismisses_by_replying_and_the_arbiter_hears_why(forge, review,
 
 def test_a_finding_without_a_thread_is_dismissed_by_number_but_never_in_advance(forge, review):
     review(forge, SKIPS | {"quote": "not_in_the_code()"})
-    assert not forge.threads and "Finding 1" in forge.summary
+    assert not forge.threads and "### 1" in forge.summary
     forge.say("/dismiss 2 A slip of the finger.", WRITER)
     forge.say("/dismiss 1 Invented.", WRITER)
     forge.push({"cart.py": AFTER + "# more\n"})
