@@ -79,6 +79,7 @@ class Settings(Document):
     concurrency: int = Field(16, ge=1)
     budget: Dollars | None = None
     confirm_above: Dollars = 5.0
+    confirm_above_tokens: int = Field(500_000, ge=0)
     fail_on: Annotated[Severity, Lower] = "high"
     store_megabytes: int = Field(500, ge=1)
     model_settings: dict[str, ModelSettings] = {}
@@ -199,7 +200,7 @@ def _withhold(local: dict[str, Any], user: Settings) -> list[str]:
         if name.lower() in {known.lower() for known in shipped_panels()["panels"] | user.panels} - {"default"}:
             del local["panels"][name]
             withheld.append(f"panels.{name}")
-    for name in ("budget", "confirm_above", "max_turns", "proof_timeout"):
+    for name in ("budget", "confirm_above", "confirm_above_tokens", "max_turns", "proof_timeout"):
         allowed = getattr(user, name)
         if allowed is not None and local.get(name, 0) > allowed:
             del local[name]

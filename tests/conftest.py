@@ -1,6 +1,8 @@
 import os
 import re
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,6 +19,20 @@ PROVIDER_VARIABLE = re.compile(
     r"^(ENSEMBLE|OPENAI|ANTHROPIC|GEMINI|GOOGLE|OPENROUTER|OLLAMA|AZURE|VERTEX|LITELLM_PROXY|CLAUDE|GITHUB|GH|GIT)_"
     r"|^(GITLAB|GITEA|FORGEJO|CI)_|^AWS_(?!CA_BUNDLE)|_API_(KEY|BASE)$|^CI$"
 )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_coding_agents(tmp_path_factory):
+    """Takes the developer's own coding agents off PATH, so that no test can find one or spend a subscription."""
+    agents, folders = ("claude", "codex", "gemini"), []
+    for folder in map(Path, os.get_exec_path()):
+        if any(shutil.which(name, path=folder) for name in agents):
+            others = [file for file in folder.iterdir() if file.stem not in agents]
+            folder = tmp_path_factory.mktemp("bin")
+            for file in others:
+                (folder / file.name).symlink_to(file)
+        folders.append(str(folder))
+    os.environ["PATH"] = os.pathsep.join(folders)
 
 
 @pytest.fixture(autouse=True)

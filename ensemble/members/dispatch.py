@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.errors import ModelError, UsageError
@@ -100,8 +101,14 @@ class Dispatcher:
     """Is told a member's old and new name when a stand-in takes its seat."""
 
     def __post_init__(self) -> None:
-        limit = self.settings.concurrency
-        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(limit))
+        self._slots: dict[str, asyncio.Semaphore] = {}
+
+    def _slot(self, model: Model) -> asyncio.Semaphore:
+        """Limits a model's concurrent calls. A program is heavy, and all its models draw on one subscription."""
+        name, limit = model.name, self.settings.concurrency
+        if model.command:
+            name, limit = model.command[0], min(limit, limits.PROGRAMS_AT_ONCE)
+        return self._slots.setdefault(name, asyncio.Semaphore(limit))
 
     @property
     def elapsed(self) -> float:
@@ -174,7 +181,7 @@ class Dispatcher:
         if repeatable and (cached := await cache.get(key, question.schema, tools)):
             seat.report.reused += 1
             return cached
-        async with self._slots[model.name]:
+        async with self._slot(model):
             if seat.fatal_error:
                 raise seat.fatal_error
             await self.gateway.prepare(model)

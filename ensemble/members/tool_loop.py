@@ -2,10 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Generic
+from functools import partial
+from typing import Any, Generic
 
 from ensemble import limits
 from ensemble.common.templates import Prompts
@@ -61,10 +62,13 @@ class Conversation(Generic[S]):
     """Why the current call is being retried, such as a rate limit."""
     _deadline: asyncio.Timeout = field(init=False)
     _seconds: float = field(init=False)
+    _calls_left: int = field(init=False)
+    """For a program, which runs its own tool loop."""
 
     async def run(self, max_turns: int) -> str:
         """Returns the model's answer. At the turn limit, or when its window is full, it is told to answer now."""
         self._messages = self.question.messages
+        self._calls_left = (max_turns - 1) * limits.TOOL_CALLS_PER_TURN
         limit = f"its turn limit of {max_turns}, so its work may be unfinished. Raise max_turns."
         for _ in range(max_turns - 1):
             reply = await self._call(final=False)
@@ -99,7 +103,10 @@ class Conversation(Generic[S]):
 
     async def _call(self, *, final: bool) -> Reply:
         schema = None if self.question.schema is Prose else self.question.schema
-        call = ModelCall(list(self._messages), schema, self.tools, final, self.question.ids, self._seconds)
+        tools = self.tools
+        if self.model.command:
+            tools = [replace(tool, run=partial(self._run_for_program, tool.name)) for tool in tools]
+        call = ModelCall(list(self._messages), schema, tools, final, self.question.ids, self._seconds)
         used = Usage()
         try:
             reply = await self.gateway.complete(self.model, call, used, self._note_setback, self.note)
@@ -123,6 +130,15 @@ class Conversation(Generic[S]):
             if len(result) >= room:
                 result = self.prompts.render("member/no_room", kept=result[: max(room, 0)])
             self._messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    async def _run_for_program(self, name: str, arguments: Mapping[str, Any]) -> str:
+        """Runs a tool that a program calls by itself. It is counted, and recorded for the cache, like any other."""
+        self._calls_left -= 1
+        if self._calls_left < 0:
+            self.stop_reason = "It ran out of tool calls, so its work may be unfinished. Raise max_turns."
+            return self.prompts.render("member/last_turn")
+        self.note(name)
+        return await self._run_tool(ToolCall("", name, json.dumps(arguments)))
 
     async def _run_tool(self, call: ToolCall) -> str:
         tool = next((tool for tool in self.tools if tool.name == call.name), None)

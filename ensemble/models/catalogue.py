@@ -10,6 +10,7 @@ from ensemble.models.calls import Model
 from ensemble.models.facts import ModelRow, openrouter_id, provider_of, row_of, vendor_id
 from ensemble.models.names import exact_id, loose_id, retired_on
 from ensemble.models.prices import list_prices
+from ensemble.models.programs.presets import PRESETS
 
 _UNKNOWN_WINDOW = 32_768
 _PRESET_WINDOW = 128_000  # the coding agents' models have 200k or more, and their own prompts take some
@@ -116,18 +117,12 @@ def _identify(name: str, settings: Settings) -> tuple[str, ModelSettings]:
 
 
 def _preset(model_id: str) -> tuple[str, ...]:
-    if provider_of(model_id) != "cli":
-        return ()
-    if model_id not in programs.PRESETS:
-        raise UsageError(
-            f"Unknown program '{model_id}'. Choose from {', '.join(programs.PRESETS)}, "
-            "or give it a `command` under model_settings."
-        )
-    return programs.PRESETS[model_id]
+    return programs.preset_command(model_id) if provider_of(model_id) == "cli" else ()
 
 
 def _window(model_id: str, row: ModelRow) -> int:
-    window = int(row.get("max_input_tokens") or (_PRESET_WINDOW if model_id in programs.PRESETS else _UNKNOWN_WINDOW))
+    is_preset = model_id.partition(":")[0] in PRESETS
+    window = int(row.get("max_input_tokens") or (_PRESET_WINDOW if is_preset else _UNKNOWN_WINDOW))
     # Ollama sets memory aside for the whole window that it is asked for.
     return min(window, _UNKNOWN_WINDOW) if provider_of(model_id) == "ollama_chat" else window
 

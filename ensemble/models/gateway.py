@@ -67,7 +67,7 @@ class Gateway:
 
     async def prepare(self, model: Model) -> None:
         """Loads litellm and any local weights, so that this does not count against a member's deadline."""
-        if not model.command:
+        if not model.command or programs.preset_of(model):  # litellm makes a preset's schema strict
             client.load()
             if provider_of(model.id) == "local":
                 await local.load(model)
@@ -159,15 +159,18 @@ class Gateway:
             return response
 
     async def _run_program(self, model: Model, call: ModelCall, usage: Usage) -> Reply:
-        """Calls a member that is a program. It reports no tokens, so they are estimated."""
+        """Calls a member that is a program. If it reports no tokens, they are estimated."""
         input_tokens = estimate_input({"messages": call.messages})
         most = model.max_output_tokens
         async with self.budget.reserve(_worst_case(model, input_tokens), most, most) as reservation:
             usage.add(Usage(calls=1, cost=cost_of(model, 0, 0)))
-            text = await programs.complete(model, call, self._prompts)
-            cost = cost_of(model, input_tokens, estimate_tokens(text))
-            usage.add(Usage(input_tokens=input_tokens, output_tokens=estimate_tokens(text), cost=cost))
-            reservation.cost = cost or 0.0
+            output = await programs.complete(model, call, self._prompts, self.add_note)
+            text, used = output.text, output.usage
+            if not used.input_tokens:
+                used = Usage(input_tokens=input_tokens, output_tokens=estimate_tokens(text))
+            used.cost = cost_of(model, used.input_tokens, used.output_tokens, cache_read=used.cached_tokens)
+            usage.add(used)
+            reservation.cost = used.cost or 0.0
         check_size(text)
         return Reply(text, {"role": "assistant", "content": text})
 

@@ -26,7 +26,7 @@ def build_request(model: Model, call: ModelCall, able: Abilities, prompts: Promp
     request |= _tools(call, able) | _reasoning(model, able) | _streaming(model, call, able)
     messages = [_encodable(message) for message in call.messages]
     if call.schema:
-        schema = _schema_text(call.schema, not model.follows_instructions)
+        schema = schema_text(call.schema, not model.follows_instructions)
         if able.schema and (able.tools_with_schema or "tools" not in request):
             shape: dict[str, Any] = {"name": "answer", "schema": json.loads(schema), "strict": True}
             if call.ids and has_grammar(model):  # hosted models are slow to take a schema that they have not seen
@@ -106,7 +106,7 @@ def _mark_for_caching(messages: list[Message], request: dict[str, Any], *, final
 
 
 @cache
-def _schema_text(schema: type[BaseModel], bounded: bool) -> str:
+def schema_text(schema: type[BaseModel], bounded: bool) -> str:
     return json.dumps(_trimmed(client.strict_schema(schema), bounded), separators=(",", ":"), ensure_ascii=False)
 
 

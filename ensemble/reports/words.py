@@ -77,7 +77,7 @@ def tally(result: ReviewResult) -> str:
     if result.status == "incomplete":
         return "The change has not been cleared." + (f" Found so far: {found}." if found else "")
     if result.verdict == "skipped":
-        return "Only lock files or ignored paths changed, so no model was asked."
+        return "Only lock files, ignored paths or notebook outputs changed, so no model was asked."
     if not found:
         return "No findings from the models that answered." if alarm(result) else "No findings."
     blocking = sum(finding.blocks(result.fail_on) for finding in result.findings)

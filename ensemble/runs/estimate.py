@@ -12,6 +12,7 @@ from ensemble.members.dispatch import answer_key
 from ensemble.merging.strategies import calls_of
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.models.prices import cost_of
+from ensemble.models.programs import preset_of
 from ensemble.results import Usage
 from ensemble.runs.context import RunContext
 from ensemble.runs.prepare import Prepared
@@ -26,13 +27,18 @@ _CLAIM_TOKENS = 1_000
 _MERGE_CONTEXT_TOKENS = 9_000
 
 
+class _ProgramCall(Usage):
+    """A call that draws on a subscription, whose allowance is in tokens and not in dollars."""
+
+
 def estimate_call(model: Model, prompt_tokens: int) -> Usage:
     output = min(ANSWER_TOKENS, model.max_output_tokens)
-    return Usage(calls=1, input_tokens=prompt_tokens, output_tokens=output, cost=cost_of(model, prompt_tokens, output))
+    call = _ProgramCall if model.command else Usage
+    return call(calls=1, input_tokens=prompt_tokens, output_tokens=output, cost=cost_of(model, prompt_tokens, output))
 
 
 def _estimate_member(model: Model, prompt_tokens: int, has_tools: bool) -> Usage:
-    if not (has_tools and model.takes_tools):
+    if not (has_tools and (model.takes_tools or preset_of(model))):
         return estimate_call(model, prompt_tokens)
     return estimate_call(model, prompt_tokens * _TOOL_LOOP_PROMPTS).model_copy(update={"calls": _TOOL_LOOP_CALLS})
 
@@ -79,6 +85,7 @@ def check_spending(calls: Sequence[Usage], models: Iterable[Model], settings: Se
         )
     if unpriced and calls:
         context.emit(Notice(f"The price of {unpriced} is unknown, so the cost cannot be estimated."))
+    _check_subscriptions(calls, settings, context)
     dollars = sum(call.cost or 0 for call in calls)
     users_own_cap = settings.budget is not None and "budget" not in settings.untrusted
     if dollars <= settings.confirm_above or users_own_cap:
@@ -86,3 +93,15 @@ def check_spending(calls: Sequence[Usage], models: Iterable[Model], settings: Se
     warning = f"This run is estimated at ${dollars:.2f}, above the ${settings.confirm_above:.2f} of confirm_above."
     if not (context.confirm and context.confirm(warning)):
         raise UsageError(f"{warning} Nothing was spent. Pass --yes or --budget, or raise confirm_above in your config.")
+
+
+def _check_subscriptions(calls: Sequence[Usage], settings: Settings, context: RunContext) -> None:
+    tokens = sum(call.input_tokens + call.output_tokens for call in calls if isinstance(call, _ProgramCall))
+    if tokens <= settings.confirm_above_tokens:
+        return
+    warning = (
+        f"This run would take about {round(tokens, -3):,} tokens from your subscriptions,"
+        f" above the {settings.confirm_above_tokens:,} of confirm_above_tokens."
+    )
+    if not (context.confirm and context.confirm(warning)):
+        raise UsageError(f"{warning} Nothing was spent. Pass --yes, or raise confirm_above_tokens in your config.")

@@ -19,6 +19,7 @@ from ensemble.errors import ModelError
 from ensemble.models import programs
 from ensemble.models.calls import ModelCall
 from ensemble.models.catalogue import resolve_model
+from ensemble.models.programs.presets import PRESETS, SERVER
 from tests.support.programs import review_small_change
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins start with #!")
@@ -50,8 +51,9 @@ def install(tmp_path, monkeypatch):
     return write
 
 
-def ask(name="cli/claude", call=QUESTION, **settings):
-    return programs.complete(resolve_model(name, Settings.model_validate(settings)), call, Prompts())
+async def ask(name="cli/claude", call=QUESTION, **settings):
+    model = resolve_model(name, Settings.model_validate(settings))
+    return (await programs.complete(model, call, Prompts(), print)).text
 
 
 async def failure(name="cli/claude"):
@@ -96,10 +98,11 @@ async def test_presets_start_their_program_without_write_access(install, program
     assert argv[argv.index(flag) + 1] == value
 
 
-def test_the_gemini_policy_denies_every_tool():
-    argv = programs.PRESETS["cli/gemini"]
-    (rule,) = tomllib.loads(Path(argv[argv.index("--policy") + 1]).read_text())["rule"]
+def test_the_gemini_policy_denies_every_tool_but_ours():
+    argv = PRESETS["cli/gemini"].command
+    rule, ours = tomllib.loads(Path(argv[argv.index("--policy") + 1]).read_text())["rule"]
     assert (rule["toolName"], rule["decision"]) == ("*", "deny")
+    assert (ours["mcpName"], ours["decision"]) == (SERVER, "allow") and ours["priority"] > rule["priority"]
 
 
 async def test_a_command_from_the_config_gets_its_arguments_without_a_shell(install, monkeypatch):
@@ -125,8 +128,12 @@ async def test_a_program_in_the_working_directory_is_not_taken_for_a_preset(inst
         ("print('Not logged in. Please run /login'); sys.exit(1)", "auth", "sign in"),
         ("sys.exit('ERROR: You have hit your usage limit.')", "quota", "usage limit"),
         ("sys.exit('Prompt is too long')", "context_overflow", "context_window"),
-        ("sys.exit('unknown option --tools')", "server", "status 1 (unknown option --tools)"),
+        ("sys.exit('unknown option --tools')", "not_found", "status 1 (unknown option --tools)"),
         ("print('+ login(quota)', file=sys.stderr); sys.exit('crashed')", "server", "(crashed)"),
+        ("sys.exit(json.dumps({'error': {'message': 'Quota exceeded', 'code': 1}}, indent=2))", "quota", "(Quota exc"),
+        ("sys.exit('TypeError: x is null\\n    at main (a.js:1) {\\n  code: 7\\n}')", "server", "(TypeError: x is"),
+        ("sys.exit('Error authenticating: IneligibleTierError: no\\n  tier: 1\\n}')", "auth", "personal accounts"),
+        ("print(sys.stdin.read(), file=sys.stderr); sys.exit(1)", "server", "status 1. Run"),
         ("print('half an answer'); sys.exit(2)", "server", "status 2"),
         ("print('  ')", "empty", "no answer"),
         (f"print('x' * {limits.ANSWER_CHARS + 1})", "cut_off", "printed over"),

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from ensemble.models.programs import PRESETS
+from ensemble.models.programs.presets import PRESETS
 from tests.models.asking import READ, WIRES, Asker
 from tests.models.test_requests import tool_loop
 from tests.support.wires import responses
@@ -13,11 +13,11 @@ from tests.support.wires import responses
 
 @pytest.mark.parametrize("feature", ["apps", "plugins", "hooks"])
 def test_codex_starts_without(feature):
-    assert ("-c", f"features.{feature}=false") in pairwise(PRESETS["cli/codex"])
+    assert ("-c", f"features.{feature}=false") in pairwise(PRESETS["cli/codex"].command)
 
 
 def test_claude_code_reads_no_settings_and_runs_no_hook():
-    value_of = dict(pairwise(PRESETS["cli/claude"]))
+    value_of = dict(pairwise(PRESETS["cli/claude"].command))
     assert (value_of["--setting-sources"], json.loads(value_of["--settings"])) == ("", {"disableAllHooks": True})
 
 
