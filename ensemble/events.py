@@ -28,7 +28,7 @@ class Progress:
     """A seat changed state. `report` is live: it holds the seat's totals so far."""
 
     run_id: str
-    role: Literal["member", "merge"]
+    role: Literal["member", "merge", "proof"]
     report: MemberReport
     state: Literal["working", "done", "failed"]
     detail: str = ""

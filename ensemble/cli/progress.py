@@ -65,7 +65,8 @@ class PlainLines:
     def _seat_line(self, event: Progress) -> str:
         seat = event.report
         run = f"run {event.run_id}, " if len(self._runs) > 1 else ""
-        name = f"  {run}{'merge by ' if event.role == 'merge' else ''}{seat.name}"
+        role = "" if event.role == "member" else f"{event.role} by "
+        name = f"  {run}{role}{seat.name}"
         if event.state == "working":
             return f"{name}: started"
         if event.state == "failed":

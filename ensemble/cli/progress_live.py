@@ -63,7 +63,7 @@ class RunView:
         return self.seats.setdefault(one_line(name), SeatRow(Spinner("dots", style=self.started.color or "cyan")))
 
     def update(self, event: Progress) -> None:
-        name = one_line(event.report.name if event.role == "member" else f"merge: {event.report.name}")
+        name = one_line(event.report.name if event.role == "member" else f"{event.role}: {event.report.name}")
         if name not in self.seats:  # a stand-in takes over its seat's row
             self.seats = {
                 name if row.latest and row.latest.report is event.report else old: row

@@ -27,7 +27,7 @@ from ensemble.tools.tool import Tool
 from ensemble.tools.toolset import Toolset
 
 ToolFactory = Callable[[], AbstractAsyncContextManager[Toolset]]
-Role = Literal["member", "merge"]
+Role = Literal["member", "merge", "proof"]
 T = TypeVar("T")
 _FATAL = ("auth", "quota", "no_access", "not_found")
 

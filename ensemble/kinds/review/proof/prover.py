@@ -77,7 +77,7 @@ class Prover:
             return Proof(reason="It was not tried: the project's files could not all be copied.")
         proof = Proof(reason="No model was left to write a test.")
         for member in self._writers[:_ATTEMPTS]:
-            seat = Seat.of(member.model, "merge", f"{member.name} for finding {finding.number}")
+            seat = Seat.of(member.model, "proof", f"{member.name} for finding {finding.number}")
             reports.append(seat.report)
             try:
                 if written := await self._written_by(seat, finding):
