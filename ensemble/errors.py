@@ -11,6 +11,8 @@ Cause = Literal[
     "no_access",
     "rate_limit",
     "over_rate_limit",
+    "certificate",
+    "missing_module",
     "overloaded",
     "stalled",
     "server",

@@ -12,6 +12,7 @@ from click.shell_completion import CompletionItem
 
 from ensemble.cli import completion
 from ensemble.cli.streams import prepare_streams
+from ensemble.common.network import use_system_settings
 from ensemble.errors import EnsembleError, StoppedError, did_you_mean
 from ensemble.reports.text import plain
 
@@ -111,6 +112,7 @@ def cli(debug: bool) -> None:
 
 def main() -> None:
     prepare_streams()
+    use_system_settings()
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     atexit.register(gc.freeze)  # spares a last collection of what is about to go
     cli(prog_name="ensemble", windows_expand_args=False)  # or click would put variables' values into a task

@@ -30,13 +30,14 @@ if TYPE_CHECKING:
 @click.option("--project", "shared", is_flag=True, help="Write this project's files, to commit, and not your own.")
 @click.option("--force", is_flag=True, help="Replace the config or, with --client, the entry's command and agents.")
 def command(models: tuple[str, ...], panel: str | None, names: tuple[str, ...], shared: bool, force: bool) -> None:
-    """Find the keys that are set, and write a short config. No key is printed or stored.
+    """Find the keys and coding agents, and write a short config. No key is printed or stored.
 
     \b
     For Tab completion, add this to ~/.bashrc (or the same with zsh_source to ~/.zshrc):
       eval "$(_ENSEMBLE_COMPLETE=bash_source ensemble)"
     """
     from ensemble.config import Settings, load_settings
+    from ensemble.onboarding.programs import offer
     from ensemble.onboarding.setup import config_path, is_blank, write_config
     from ensemble.onboarding.variables import keys_set
 
@@ -54,6 +55,8 @@ def command(models: tuple[str, ...], panel: str | None, names: tuple[str, ...], 
     settings = load_settings(project)
     _say(f"Keys found: {', '.join(keys_set(settings)) or 'none'}")
     ready = _show_panel(settings)
+    if offered := offer(settings.models):
+        _say(offered)
     connected = [_connect(clients()[name], project, settings, shared, force) for name in dict.fromkeys(names)]
     if names and shared and not shutil.which("ensemble"):
         _say("\nThe project's entry runs `ensemble`, which is not on your PATH. Put it there.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ensemble.common.network import CERTIFICATE_ADVICE, CERTIFICATE_FAILED
 from ensemble.forges.forge import ForgeError, RejectedError
 from ensemble.forges.servers import URL_VARIABLES, Server
 from ensemble.repo.secrets.mask import mask
@@ -35,7 +36,8 @@ def refusal(server: Server, request: str, status: int, reason: str, wait: float 
 
 
 def silence(server: Server, cause: Exception) -> ForgeError:
-    return ForgeError(f"No answer from {server.api}: {mask(repr(cause))}. Check the connection.")
+    advice = CERTIFICATE_ADVICE if CERTIFICATE_FAILED.search(repr(cause)) else "Check the connection."
+    return ForgeError(f"No answer from {server.api}: {mask(repr(cause))}. {advice}")
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from importlib.util import find_spec
 
 from ensemble.config import ModelSettings, Settings, shipped_panels
 from ensemble.errors import UsageError
@@ -17,6 +18,8 @@ _PRESET_WINDOW = 128_000  # the coding agents' models have 200k or more, and the
 _TINY_WINDOW = 8192
 _ANSWER_TOKENS = 8192
 _ANSWER_AND_THINKING_TOKENS = 32_000
+_EXTRAS = {"vertex_ai": ("vertex", "google.auth"), "bedrock": ("bedrock", "boto3")}
+"""By provider: the extra that it needs, and a module of that extra."""
 _TINY = re.compile(r"smollm2?\W?135m", re.IGNORECASE)
 
 
@@ -60,12 +63,21 @@ def unavailable(model: Model) -> str | None:
         return programs.unavailable(model)
     if provider_of(model.id) == "local":
         return local.unavailable(model)
+    extra, module = _EXTRAS.get(provider_of(model.id), (None, None))
+    if module and not _is_installed(module):
+        return f'{model.name} needs the extra "{extra}". Run `pip install ".[{extra}]"` in the checkout of Ensemble.'
     if model.api_base and not re.match(r"https?://[^/\s]", model.api_base, re.IGNORECASE):
         return f"The endpoint of {model.name} is not a URL. Start its api_base with http:// or https://."
     if not model.api_base and (day := retired_on(model.id)):
         successor = row_of(model.id).get("successor_model", "another model")
         return f"{model.name} was retired on {day}. Choose {successor} with -m or the `models` setting."
     return keys.key_problem(model)
+
+
+def _is_installed(module: str) -> bool:
+    with suppress(ModuleNotFoundError):  # its parent package is missing too
+        return find_spec(module) is not None
+    return False
 
 
 def find_model(loose: str, settings: Settings) -> str | None:

@@ -15,6 +15,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
+from ensemble.common.network import has_socks_proxy
 from ensemble.models import local
 from ensemble.models.facts import provider_of, row_of
 from ensemble.models.streams import StreamReader
@@ -42,6 +43,8 @@ def load() -> Any:
         if collecting:
             gc.enable()
     litellm.suppress_debug_info = True
+    if has_socks_proxy():
+        litellm.disable_aiohttp_transport = True  # only its other transport, httpx, speaks SOCKS
     litellm.disable_token_counter = True  # it would load a tokenizer for each stream; we estimate missing counts
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logger = logging.getLogger(name)

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urlsplit
 
+from ensemble.common.network import CERTIFICATE_ADVICE, CERTIFICATE_FAILED
 from ensemble.errors import Cause, ModelError
 from ensemble.models.calls import Model
 from ensemble.models.facts import provider_of
@@ -25,10 +26,12 @@ _OVERLOADED = re.compile(r"(?i)overloaded|high demand|at capacity")
 _NO_STREAM = re.compile(r"(?i)\bstream\w*.{0,30}(not |un)(supported|implemented)|not support.{0,20}\bstream")
 _NO_ACCESS = re.compile(r"(?i)(not|n't) have access to (the )?model|not a valid model|model identifier is invalid")
 _BROKEN_STREAM = re.compile(r"MidStreamFallbackError|unexpected response from Ollama")
-_BAD_KEY = re.compile(r"(?i)AuthenticationError|api.key.(not valid|invalid)|missing.{0,30}(api.key|credentials)")
+_BAD_KEY = re.compile(
+    r"(?i)(Authentication|Credentials)Error|api.key.(not valid|invalid)|missing.{0,30}(api.key|credentials)"
+)
 _OVERFLOW = re.compile(r"(?i)context.?(length|window|size)|(prompt|input) is too long|input token count")
 _POLICY = re.compile(r"(?i)content.?(policy|filter|management)|safety system|usage polic")
-_UNREACHABLE = re.compile(r"(?i)cannot connect|connection refused|Connect(or)?Error|connection attempts")
+_UNREACHABLE = re.compile(r"(?i)cannot connect|connection refused|(Connect(or)?|Proxy)Error|connection attempts")
 _DROPPED = re.compile(
     r"(?i)disconnected|connection (error|reset|closed)|payload is not completed|ReadError|broken pipe"
     r"|stream ended before|closed the responses stream"
@@ -60,6 +63,8 @@ _ADVICE: dict[Cause, str] = {
     "overloaded": "The provider is overloaded ({said}). Run it again later.",
     "server": "The provider's server failed ({said}). Run it again later.",
     "connection": "The connection to {host} failed ({said}). Check the network and that the server is running.",
+    "certificate": "The certificate of {host} is not trusted ({said}). " + CERTIFICATE_ADVICE,
+    "missing_module": "{name} needs a Python package that is missing ({said}). Install it beside Ensemble.",
     "timeout": "The provider timed out ({said}). Run it again later.",
     "context_overflow": "The prompt is larger than the context window ({said}). Set context_window under {settings}.",
     "refused": "The provider refused the prompt ({said}). Choose another model with -m.",
@@ -140,6 +145,8 @@ def _cause(status: int, text: str) -> Cause:
     if status in _BY_STATUS:
         return _BY_STATUS[status]
     signs: list[tuple[object, Cause]] = [
+        (not status and CERTIFICATE_FAILED.search(text), "certificate"),
+        (not status and re.search("ImportError|ModuleNotFoundError", text), "missing_module"),
         (_BAD_KEY.search(text), "auth"),
         (_OVERFLOW.search(text), "context_overflow"),
         (_POLICY.search(text), "refused"),

@@ -22,6 +22,7 @@ from ensemble.merging.strategies import find_strategy
 from ensemble.models.calls import Model, ModelCall
 from ensemble.models.gateway import Gateway
 from ensemble.models.panels import choose_main
+from ensemble.onboarding.programs import offer
 from ensemble.onboarding.variables import keys_set
 from ensemble.repo.git.command import MINIMUM_VERSION, Git, repository_at
 from ensemble.reports.spending import duration, money
@@ -53,13 +54,14 @@ class Doctor:
         if found[-1].state == "failed":  # the rest would describe settings that are not in effect
             return found
         registry = load_agents(self._project, self.settings)
-        return [
-            *found,
+        found += [
             *_check("trust", lambda: self._trust(registry)),
             *_check("agents", lambda: _agents(registry)),
             Check("keys", "ok", ", ".join(keys_set(self.settings)) or "none set"),
             *_check("panel", lambda: self._panel(registry)),
         ]
+        offered = offer([model.id for model in self.models])
+        return [*found, Check("programs", "ok", offered)] if offered else found
 
     def _git(self) -> Iterator[Remark]:
         root = self._project.root

@@ -1,0 +1,26 @@
+"""What a company's network needs: its own certificate authority, and SOCKS proxies."""
+
+import os
+import re
+
+CERTIFICATE_FAILED = re.compile(r"CERTIFICATE_VERIFY_FAILED|CertVerificationError|ConnectorCertificateError")
+CERTIFICATE_ADVICE = (
+    "Add your company's certificate authority to the system's store, or name its PEM file in SSL_CERT_FILE."
+)
+
+
+def use_system_settings() -> None:
+    """Makes every library trust the system's certificates. It affects the whole process, so the API leaves it out."""
+    import truststore
+
+    truststore.inject_into_ssl()
+    for name, address in _proxies().items():
+        os.environ[name] = re.sub(r"^socks://", "socks5://", address)  # GNOME's spelling, which httpx refuses
+
+
+def has_socks_proxy() -> bool:
+    return any(address.lower().startswith("socks") for address in _proxies().values())
+
+
+def _proxies() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if re.fullmatch(r"(?i)(https?|all)_proxy", name)}
