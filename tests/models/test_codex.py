@@ -9,19 +9,23 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.panel import small_change
+from tests.support.panel import run_cli, small_change
 
 ROOT = Path(__file__).parents[2]
 CODEX = ROOT / ".tools/codex/codex_cli_bin/bin/codex"
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 
 
-@pytest.fixture
-def review(repo, tmp_path):
+@pytest.fixture(autouse=True)
+def can_be_isolated():
     if not CODEX.exists():
         pytest.skip("Codex is not under .tools; .ci/run installs it")
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
         pytest.skip("no network namespace can be made here")
+
+
+@pytest.fixture
+def review(repo, tmp_path):
     repo.commit({"settings.py": 'CURRENCY = "EUR"\npassword = "Zx81kQp0Lm3Vb7Ty"\n'})
     small_change(repo)
     (folder := tmp_path / "bin").mkdir()
@@ -54,3 +58,11 @@ def test_codex_reads_masked_files_through_our_tools_and_answers_under_the_schema
 def test_a_spent_plan_is_named(review):
     (member,) = review("refuse")["result"]["members"]
     assert "(You have hit your usage limit). Wait until" in member["error"]
+
+
+def test_codex_reads_the_entry_that_init_writes(repo, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "fake")
+    run_cli("init", "--client", "codex")
+    argv, env = [*ISOLATED, CODEX, "mcp", "get", "ensemble", "--json"], {"HOME": os.environ["HOME"]}
+    entry = json.loads(subprocess.check_output(argv, executable=shutil.which("unshare"), env=env))["transport"]
+    assert (entry["command"], entry["args"][-1]) == (sys.executable, "mcp") and "OPENAI_API_KEY" in entry["env_vars"]
