@@ -396,6 +396,10 @@ class ChangedFile(Record):
 
 class ChangeSummary(Record):
     description: str
+    repository: str = ""
+    """The name of its folder."""
+    subject: str = ""
+    """The first line of the newest commit's message."""
     base: str | None = None
     head: str | None = None
     files: list[ChangedFile] = []
@@ -542,6 +546,9 @@ class ReviewResult(BaseResult):
         for number, finding in enumerate([each for each in self.findings if not each.number], last + 1):
             finding.number, finding.since = number, self.id
         return self
+
+    def is_new(self, finding: Finding) -> bool:
+        return not self.continues or finding.since == self.id
 
     @property
     def needs_no_review(self) -> bool:

@@ -51,7 +51,10 @@ def annotations(result: ReviewResult) -> Iterator[str]:
         level = "error" if result.status == "incomplete" else "warning"
         yield _command(level, "\n".join(words.problems(result)), {"title": alarm})
     for finding in filter(is_kept, result.findings):
-        message = "\n\n".join(filter(None, [finding.title, finding.detail, finding.fix and f"Fix: {finding.fix}"]))
+        label = words.joined([f"Finding {finding.number}", *words.marks(finding, result)])
+        message = "\n\n".join(
+            filter(None, [finding.title, label, finding.detail, finding.fix and f"Fix: {finding.fix}"])
+        )
         level = "error" if finding.blocks(result.fail_on) else "warning"
         yield _command(level, message, {"title": f"Ensemble ({finding.severity})", **_place(finding)})
 

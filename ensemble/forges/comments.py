@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ensemble.forges.records import FindingRecord
 from ensemble.reports import markdown, words
-from ensemble.reports.text import code_block, code_span, folded, inline, plain
+from ensemble.reports.text import code_block, code_span, folded, inline, language_of, plain
 from ensemble.results import Finding, ReviewResult, is_kept
 
 _NUMBER = re.compile(r"\A(?:\*\*Finding \d+\*\* · )?")
@@ -13,16 +13,18 @@ _SUGGESTION_FENCE = re.compile(r"(```|~~~)[^\S\n]*(?:suggestion[^\S\n]*)+", re.I
 _TITLE_CHARS, _PROSE_CHARS, _LISTED = 300, 3_000, 20
 
 
-def inline_comment(finding: Finding, limit: int, suggestion_label: str) -> str:
+def inline_comment(finding: Finding, result: ReviewResult, limit: int, suggestion_label: str) -> str:
     """Give a label only if the comment covers exactly the lines that a suggestion replaces."""
     short = _shortened(finding)
     suggestion = code_block(finding.suggestion)
     # One click commits a suggestion, so one that had to be altered for display is shown as plain code.
-    if f"\n{finding.suggestion}\n" in suggestion:
+    if suggestion_label and f"\n{finding.suggestion}\n" in suggestion:
         suggestion = suggestion.replace("\n", f"{suggestion_label}\n", 1)
+    elif finding.suggestion:
+        suggestion = code_block(finding.suggestion, language_of(finding.file))
     blocks = [
         FindingRecord.made_for(finding).marker,
-        f"{_number(finding)} · **{finding.severity}** · {inline(short.title)}",
+        words.joined([_label(finding, words.marks(finding, result)), inline(short.title)]),
         f"This line breaks {code_span(words.place(finding))}." if finding.caused_by else "",
         markdown.detail(short),
         short.fix and f"**Fix:** {inline(short.fix)}",
@@ -30,6 +32,7 @@ def inline_comment(finding: Finding, limit: int, suggestion_label: str) -> str:
         markdown.bullets([markdown.also_at(short), *markdown.cautions(finding)]),
         inline(words.joined([finding.standing.capitalize(), words.credit(finding), short.reason])),
         markdown.bullets(_other_voices(finding)),
+        _proof(finding),
         f"_Not a problem? With write access, reply_ `/dismiss {finding.number} REASON`",
     ]
     return _within(blocks, limit - _PROSE_CHARS)  # room to say later why it is closed
@@ -59,18 +62,18 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
     yield inline(words.plan_gap(result))
     yield inline(words.joined([*words.scope(result), words.provenance(result)]))
     kept = list(filter(is_kept, result.findings))
-    if lines := [_line(finding, _state(finding, result)) for finding in kept if finding.number in commented]:
+    if lines := [_line(each, words.marks(each, result)) for each in kept if each.number in commented]:
         yield f"Commented in the diff:\n\n{markdown.bullets(lines)}"
     if result.fixed:
-        yield f"Fixed since the last review:\n\n{markdown.bullets(_line(finding, '') for finding in result.fixed)}"
+        yield f"{words.FIXED}:\n\n{markdown.bullets(_line(finding, []) for finding in result.fixed)}"
     for finding in (finding for finding in kept if finding.number not in commented):
-        yield "\n\n".join(filter(None, markdown.finding(_shortened(finding), words.age(finding, result))))
+        yield "\n\n".join(filter(None, markdown.finding(_shortened(finding), words.marks(finding, result))))
     for reason, files in words.skipped_groups(result.skipped).items():
         more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
         yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
     for title, findings in words.by_standing(result.findings).items():
         if not is_kept(findings[0]):
-            lines = [_line(finding, finding.reason) for finding in findings]
+            lines = [_line(finding, words.marks(finding, result), finding.reason) for finding in findings]
             yield folded(title, markdown.bullets(lines))
     if result.notes:
         yield f"Notes:\n\n{markdown.bullets(map(inline, result.notes))}"
@@ -82,16 +85,19 @@ def _number(finding: Finding | FindingRecord) -> str:
     return f"**Finding {finding.number}**"  # every forge would link "#2" to an issue
 
 
-def _state(finding: Finding, result: ReviewResult) -> str:
-    return words.joined([words.age(finding, result), "disputed" if finding.dispute else ""])
+def _label(finding: Finding, marks: Sequence[str]) -> str:
+    return words.joined([_number(finding), f"**{finding.severity}**", *map(markdown.mark, marks)])
 
 
-def _line(finding: Finding, remark: str) -> str:
+def _line(finding: Finding, marks: Sequence[str], remark: str = "") -> str:
     where = code_span(words.place(finding)) if finding.file else ""
     texts = [inline(text[:_TITLE_CHARS]) for text in (finding.title, remark)]
-    return "\n  - ".join(
-        [words.joined([_number(finding), f"**{finding.severity}**", where, *texts]), *_other_voices(finding)]
-    )
+    return "\n  - ".join([words.joined([_label(finding, marks), where, *texts]), *_other_voices(finding)])
+
+
+def _proof(finding: Finding) -> str:
+    body = "\n\n".join(markdown.proof(finding))
+    return folded("Proof", body) if finding.reproduced else body
 
 
 def _other_voices(finding: Finding) -> list[str]:

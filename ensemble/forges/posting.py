@@ -48,7 +48,7 @@ def _comment_inline(forge: Forge, result: ReviewResult, head: str, history: Hist
     """Comment on each open finding that has no comment and lies in the diff, and add its number to `commented`."""
     new = [finding for finding in result.findings if is_kept(finding) and finding.number not in commented]
     files = {file.path: file for file in forge.files()} if new else {}
-    placed = {finding.number: comment for finding in new if (comment := _anchored(finding, files, forge))}
+    placed = {finding.number: comment for finding in new if (comment := _anchored(finding, result, files, forge))}
     already = sum(is_kept(finding) for finding in result.findings) - len(new)
     batches = [list(placed)[: max(0, limits.INLINE_COMMENTS - already)]]
     for _ in range(_ATTEMPTS):
@@ -74,7 +74,7 @@ def _review_body(result: ReviewResult) -> str:
     return (f"**{inline(alarm)}.** " if alarm else "") + "Ensemble's summary on this pull request has the verdict."
 
 
-def _anchored(finding: Finding, files: dict[str, PullFile], forge: Forge) -> InlineComment | None:
+def _anchored(finding: Finding, result: ReviewResult, files: dict[str, PullFile], forge: Forge) -> InlineComment | None:
     """A comment's lines must all lie in one of the forge's hunks, which have less context than the members saw."""
     place = finding.caused_by or finding
     file = files.get(place.file or "")
@@ -89,7 +89,8 @@ def _anchored(finding: Finding, files: dict[str, PullFile], forge: Forge) -> Inl
         return None
     applicable = place is finding and finding.side == "new"
     label = forge.suggestion_label(end - place.line + 1, finding.suggestion) if applicable else ""
-    return InlineComment(file, place.side, place.line, end, comments.inline_comment(finding, forge.body_limit, label))
+    body = comments.inline_comment(finding, result, forge.body_limit, label)
+    return InlineComment(file, place.side, place.line, end, body)
 
 
 def _write_summary(forge: Forge, body: str) -> None:

@@ -41,7 +41,7 @@ class Threads:
         for comment, record in self._records.items():
             finding = self.findings.get(comment)
             if finding and comment in self._reworded:  # the old words must not stand under its number
-                body = comments.inline_comment(finding, self._forge.body_limit, "")
+                body = comments.inline_comment(finding, self._result, self._forge.body_limit, "")
             else:
                 body = comments.recorded(comment.body, FindingRecord.made_for(finding) if finding else record)
             if outcome := self._outcome(comment, head):

@@ -16,8 +16,8 @@ from ensemble.results import Answer
 _FOOTER = re.compile(r"\n---\n\n(?:\|.*\n)*\n?(?:Run \w+ · .*|.*answers from .*)\s*(?:The plan's owner .*\s*)?\Z")
 _PART = re.compile(r"^(?:(##) |(###) |<summary>)(.+?)(?:</summary>)?$", re.M)
 _FACTS = re.compile(
-    r"^(?:\*\*(Fix|Verify|Suggested code):\*\*"
-    r"|- (Ruling|Also|Also at|Arbiter|Second|Files|Depends on|Verify|Proposed by|Unconfirmed|Caution):)",
+    r"^(?:\*\*(Fix|Verify|Suggested code|Proof):\*\*"
+    r"|- (Ruling|Cause|Also|Also at|Arbiter|Second|Files|Depends on|Verify|Proposed by|Unconfirmed|Caution):)",
     re.M,
 )
 _BOX = re.compile(r"^([ \t]*)[-*] \[.\]\\?\*? (?:[*\[]*(T\d{3,4}[a-z]?|\d+\.(?:\d+\.?)*)[*\]:]* )?(.+)|^#+ (.*)", re.M)

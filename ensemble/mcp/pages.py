@@ -48,14 +48,14 @@ def _split(text: str) -> Iterator[str]:
 
 def _overview(result: Result, reviews: list[ReviewResult], prompts: Prompts) -> str:
     """A first page with the blocking findings on top, as the report itself may hold them on a later page."""
-    ranked = [(not found.blocks(review.fail_on), found) for review in reviews for found in review.findings]
-    ranked.sort(key=lambda each: (each[0], *_rank(each[1])))
+    ranked = [(review, found) for review in reviews for found in review.findings]
+    ranked.sort(key=lambda each: (not each[1].blocks(each[0].fail_on), *_rank(each[1])))
     verdicts = "\n\n".join(filter(None, (line for review in reviews for line in _verdict(review))))
     head = [clipped(markdown.alarm(result), _BODY // 4), clipped(verdicts, _BODY // 4)]
     room = _BODY - len("".join(head).encode())
     entries = []
-    for _, found in ranked:
-        entry = _entry(found, in_full=room > _BODY // 2)
+    for review, found in ranked:
+        entry = _entry(found, review, in_full=room > _BODY // 2)
         if (room := room - len(entry.encode()) - 1) < 0:
             break
         entries.append(entry)
@@ -73,13 +73,16 @@ def _verdict(review: ReviewResult) -> list[str]:
         f"{words.count(len(files), 'file')}: {why}" for why, files in words.skipped_groups(review.skipped).items()
     ]
     lines = [words.plan_gap(review), words.joined(words.scope(review)), "; ".join(skipped)]
-    gap, scope, unread = map(_line, lines)
-    return [f"# {words.headline(review)}", words.tally(review), gap, scope, unread and f"Not reviewed: {unread}"]
+    gap, scope, unread, fixed = map(_line, [*lines, "; ".join(map(words.numbered, review.fixed))])
+    lists = [fixed and f"{words.FIXED}: {fixed}", unread and f"Not reviewed: {unread}"]
+    return [f"# {words.headline(review)}", words.tally(review), gap, scope, *lists]
 
 
-def _entry(found: Finding, *, in_full: bool) -> str:
+def _entry(found: Finding, review: ReviewResult, *, in_full: bool) -> str:
     where = code_span(clipped(words.place(found), _LINE_BYTES)) if found.file else ""
-    title = words.joined([f"**{found.severity}**, {found.standing}", where, _line(words.numbered(found))])
+    title = words.joined(
+        [f"**{found.severity}**, {found.standing}", *words.marks(found, review), where, _line(words.numbered(found))]
+    )
     details = [found.detail, found.fix and f"Fix: {found.fix}"] if in_full and is_kept(found) else []
     return "\n  ".join([f"- {title}", *(_line(text, _DETAIL_BYTES) for text in details if text)])
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ensemble.reports import diffs, words
+from ensemble.reports import diffs, proofs, words
 from ensemble.reports.data import dumps
 from ensemble.reports.fingerprint import fingerprints
 from ensemble.reports.text import one_line
@@ -23,12 +23,14 @@ def report(result: ReviewResult) -> str:
         if finding.standing != "dismissed":  # the format cannot suppress an entry
             file = finding.file or anywhere
             line = diffs.new_line(finding, patches.get(file, "")) if finding.file else 1
-            entries.append(_entry(finding.standing, _text(finding), name, _severity(finding, result), file, line or 1))
+            text = _text(finding, result)
+            entries.append(_entry(finding.standing, text, name, _severity(finding, result), file, line or 1))
     return dumps(entries)
 
 
-def _text(finding: Finding) -> str:
-    return words.joined([f"{finding.number}. {finding.title}", finding.detail, finding.fix and f"Fix: {finding.fix}"])
+def _text(finding: Finding, result: ReviewResult) -> str:
+    proof = f"Proof: {proofs.outcome(finding.proof)}" if finding.proof else ""
+    return words.joined([words.marked(finding, result), finding.detail, finding.fix and f"Fix: {finding.fix}", proof])
 
 
 def _severity(finding: Finding, result: ReviewResult) -> str:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ensemble.reports.text import HIDDEN, LOG_COMMAND
-from ensemble.results import Result, TextResult
+from ensemble.results import Finding, Result, ReviewResult, TextResult
 
 LEADING_KEYS = ("schema", "status", "problems", "verdict", "outcome")
 _LINES: dict[str, Any] = {"__all__": {"code_lines": True, "cited": {"__all__": {"code_lines"}}}}
@@ -24,9 +24,17 @@ def report(result: Result) -> str:
 
 def _fields(result: Result) -> dict[str, Any]:
     fields = result.model_dump(exclude=STORED_ONLY | {"runs": True})
+    if isinstance(result, ReviewResult):
+        for entry, finding in zip(fields["findings"], result.findings, strict=True):
+            entry |= states(finding, result)
     if isinstance(result, TextResult) and result.runs:
         fields |= {"outcome": result.outcome, "runs": [_fields(run) for run in result.runs]}
     return {key: fields[key] for key in LEADING_KEYS if key in fields} | fields
+
+
+def states(finding: Finding, result: ReviewResult) -> dict[str, bool]:
+    """What a script would otherwise have to work out from the review around a finding."""
+    return {"blocking": finding.blocks(result.fail_on), "new": result.is_new(finding)}
 
 
 def dumps(value: object) -> str:

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from ensemble import limits
+from ensemble.reports.words import count
 from ensemble.results import ChangedFile, Finding, ReviewResult
 
 CONTEXT_ROWS = 8
-NumberedFinding = tuple[int, Finding]
+SHORT_DIFF_ROWS = 80
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
@@ -22,7 +24,7 @@ class Row:
     text: str
     old: int = 0
     new: int = 0
-    findings: list[NumberedFinding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     quoted: bool = False
 
     def line_in(self, side: str) -> int | None:
@@ -35,9 +37,13 @@ class Row:
 class AnnotatedDiff:
     files: list[tuple[ChangedFile, list[Row], bool]] = field(default_factory=list)
     """Each file, its rows, and whether those are all of them. Files with findings come first."""
-    elsewhere: list[NumberedFinding] = field(default_factory=list)
+    elsewhere: list[Finding] = field(default_factory=list)
     """Findings whose line is not in the diff."""
     not_shown: list[ChangedFile] = field(default_factory=list)
+
+    @property
+    def is_short(self) -> bool:
+        return sum(len(rows) for _, rows, _ in self.files) <= SHORT_DIFF_ROWS
 
 
 def rows(patch: str) -> Iterator[Row]:
@@ -62,15 +68,17 @@ def new_line(finding: Finding, patch: str) -> int | None:
 
 def annotate(result: ReviewResult) -> AnnotatedDiff:
     """Once the page is full, a file shows only the rows around its findings."""
-    by_file: dict[str | None, list[NumberedFinding]] = defaultdict(list)
-    for number, finding in enumerate(result.findings, 1):
-        by_file[finding.file].append((number, finding))
+    by_file: dict[str | None, list[Finding]] = defaultdict(list)
+    for finding in result.findings:
+        by_file[finding.file].append(finding)
+    skipped = {each.file for each in result.skipped}
+    files = [file for file in result.change.files if file.patch or file.path not in skipped] if result.change else []
     diff, room, attached = AnnotatedDiff(), limits.HTML_DIFF_LINES, set()
-    for file in sorted(result.change.files if result.change else [], key=lambda file: file.path not in by_file):
+    for file in sorted(files, key=lambda file: file.path not in by_file):
         findings, size = by_file.pop(file.path, []), file.patch.count("\n") + 1
         shown = list(rows(file.patch)) if size <= room or findings else []
         sides = {side: {row.line_in(side): row for row in shown} for side in ("old", "new")}
-        attached |= {number for number, finding in findings if _attach(number, finding, sides[finding.side])}
+        attached |= {finding.number for finding in findings if _attach(finding, sides[finding.side])}
         if size <= room:
             room -= size
             diff.files.append((file, shown, True))
@@ -78,11 +86,11 @@ def annotate(result: ReviewResult) -> AnnotatedDiff:
             diff.files.append((file, excerpt, False))
         else:
             diff.not_shown.append(file)
-    diff.elsewhere = [(number, found) for number, found in enumerate(result.findings, 1) if number not in attached]
+    diff.elsewhere = [finding for finding in result.findings if finding.number not in attached]
     return diff
 
 
-def _attach(number: int, finding: Finding, by_line: dict[int | None, Row]) -> bool:
+def _attach(finding: Finding, by_line: dict[int | None, Row]) -> bool:
     """Mark the finding's rows as quoted and put it under the last one. False if its line has no row."""
     if not (line := finding.line) or line not in by_line:
         return False
@@ -90,12 +98,29 @@ def _attach(number: int, finding: Finding, by_line: dict[int | None, Row]) -> bo
         by_line[line].quoted = True
         line += 1
     by_line[line].quoted = True
-    by_line[line].findings.append((number, finding))
+    by_line[line].findings.append(finding)
     return True
 
 
+def folds(rows: list[Row]) -> Iterator[tuple[bool, list[Row]]]:
+    """Runs of rows, and whether each starts folded: all but what is near a finding or, if there is none, a change."""
+    quoted = [index for index, row in enumerate(rows) if row.quoted]
+    near = _near(quoted or [index for index, row in enumerate(rows) if row.mark in "+-"], 4)
+    for shown, indexes in groupby(range(len(rows)), near.__contains__):
+        run = [rows[index] for index in indexes]
+        yield not shown and len(run) > 5, run
+
+
+def fold_label(rows: list[Row]) -> str:
+    lines, changed = sum(row.mark != "@" for row in rows), sum(row.mark in "+-" for row in rows)
+    return f"{count(lines, 'more line')}, {changed:,} changed" if changed else count(lines, "unchanged line")
+
+
+def _near(anchors: list[int], reach: int) -> set[int]:
+    return {index + offset for index in anchors for offset in range(-reach, reach + 1)}
+
+
 def _around_findings(rows: list[Row]) -> list[Row]:
-    anchors = [index for index, row in enumerate(rows) if row.findings]
-    near = {index + offset for index in anchors for offset in range(-CONTEXT_ROWS, CONTEXT_ROWS + 1)}
+    near = _near([index for index, row in enumerate(rows) if row.findings], CONTEXT_ROWS)
     gap = Row("@", "…")
     return [row if index in near else gap for index, row in enumerate(rows) if index in near or index - 1 in near]

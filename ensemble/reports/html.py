@@ -3,14 +3,14 @@
 import base64
 import hashlib
 import re
-from functools import cache
+from functools import cache, partial
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from ensemble.reports import diffs, graph, proofs, spending, text, words
-from ensemble.results import SEVERITIES, STANDINGS, Result, TextResult
+from ensemble.results import SEVERITIES, STANDINGS, Claim, Finding, Result, ReviewResult, Source, TextResult
 
 # Alignment would come out as style attributes, which the page's policy refuses.
 _ALIGNMENT = re.compile(r' style="text-align:\w+"')
@@ -21,9 +21,31 @@ _ANCHOR = re.compile(r' (?:id="|href="#|aria-labelledby="|marker-end="url\(#)')
 def report(result: Result, frame: str = "page.html") -> str:
     claims = [claim for answer in result.answers for claim in answer.claims]
     own_words = {source: claim for claim in claims for source in claim.sources}
-    helpers = {"annotate": diffs.annotate, "layout": graph.layout, "SEVERITIES": SEVERITIES, "STANDINGS": STANDINGS}
+    helpers = {
+        "annotate": diffs.annotate,
+        "folds": diffs.folds,
+        "fold_label": diffs.fold_label,
+        "layout": graph.layout,
+        "marks_in": _marks_in,
+        "search_text": partial(_search_text, result=result, own_words=own_words),
+        "SEVERITIES": SEVERITIES,
+        "STANDINGS": STANDINGS,
+    }
     page = environment().get_template("text.html" if isinstance(result, TextResult) else f"{result.kind}.html")
     return page.render(helpers, result=result, own_words=own_words, frame=frame, section=_section)
+
+
+def _marks_in(result: ReviewResult) -> list[str]:
+    return sorted({mark for finding in result.findings for mark in words.marks(finding, result)})
+
+
+def _search_text(finding: Finding, result: ReviewResult, own_words: dict[Source, Claim]) -> str:
+    """What the search box looks in. The page's labels and "high confidence" would match nearly every finding."""
+    said = [finding, *(own_words[source] for source in finding.sources if source in own_words)]
+    pieces = [words.numbered(finding), words.place(finding), finding.quote, finding.fix, finding.reason]
+    pieces += [finding.severity, finding.standing, *words.marks(finding, result), *finding.members, *finding.flags]
+    pieces += [*map(words.place, finding.also_at), *(f"{each.title} {each.detail}" for each in said)]
+    return text.one_line(" ".join(dict.fromkeys(pieces))).lower()
 
 
 def _section(run: Result, number: int) -> Markup:

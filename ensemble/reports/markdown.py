@@ -1,10 +1,10 @@
 """The Markdown report. Functions yield blocks, which are joined by blank lines."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ensemble.reports import proofs, spending, words
-from ensemble.reports.text import block, cell, code_block, code_span, defused, folded, inline, plain
+from ensemble.reports.text import block, cell, code_block, code_span, defused, folded, inline, language_of, plain
 from ensemble.results import Claim, Decision, Finding, PlanResult, Result, ReviewResult, Step, TextResult, is_kept
 
 Blocks = Iterator[str]
@@ -46,21 +46,27 @@ def table(rows: list[list[str]], rules: Iterable[str] = ()) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, list(rules) or ["---"] * len(header), *body])
 
 
-def finding(found: Finding, age: str = "") -> Blocks:
+def finding(found: Finding, marks: Sequence[str] = ()) -> Blocks:
     yield f"### {inline(words.numbered(found))}"
     where = code_span(words.place(found)) if found.file else ""
-    yield words.joined([f"**{found.severity}**", where, inline(words.credit(found, age))])
+    yield words.joined([f"**{found.severity}**", where, *map(mark, marks), inline(words.credit(found))])
     if lines := words.shown_code(found):
         digits = max(len(str(line.number or "")) for line in lines)
-        yield code_block("\n".join(f"{mark} {number or '':>{digits}}  {text}" for number, mark, text in lines), "diff")
+        yield code_block("\n".join(f"{sign} {number or '':>{digits}}  {text}" for number, sign, text in lines), "diff")
     yield detail(found)
     yield labelled("Fix", found.fix)
     if found.suggestion:
-        yield "**Suggested code:**"
-        yield code_block(found.suggestion)
+        yield f"**{words.SUGGESTION}:**"
+        yield code_block(found.suggestion, language_of(found.file))
     voices = [f"{label}: {inline(text)}" for label, text in words.other_voices(found)]
-    yield bullets([also_at(found), found.reason and f"Ruling: {inline(found.reason)}", *voices, *cautions(found)])
+    cause = f"Cause: {code_span(words.cause(found))}" if found.caused_by else ""
+    ruling = found.reason and f"Ruling: {inline(found.reason)}"
+    yield bullets([cause, also_at(found), ruling, *voices, *cautions(found)])
     yield from proof(found)
+
+
+def mark(word: str) -> str:
+    return f"**{word}**" if word == "blocking" else word
 
 
 def proof(found: Finding) -> Blocks:
@@ -108,9 +114,9 @@ def _review(result: ReviewResult) -> Blocks:
     yield inline(words.plan_gap(result))
     yield inline(words.joined(words.scope(result)))
     for title, findings in words.by_standing(result.findings).items():
-        body = "\n\n".join(text for found in findings for text in finding(found, words.age(found, result)) if text)
+        body = "\n\n".join(text for found in findings for text in finding(found, words.marks(found, result)) if text)
         yield f"## {title}\n\n{body}" if is_kept(findings[0]) else folded(title, body)
-    yield from section("Fixed", words.fixed(result))
+    yield from section(words.FIXED, words.fixed(result))
     if (check := result.plan_check) and check.steps:
         yield "## Against the plan"
         rows = [[cell(f"{item.id} {item.title}"), item.state, cell(item.evidence)] for item in check.steps]

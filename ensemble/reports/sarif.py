@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ensemble.reports import diffs, proofs, words
-from ensemble.reports.data import dumps
+from ensemble.reports.data import dumps, states
 from ensemble.reports.fingerprint import fingerprints
 from ensemble.reports.text import one_line, plain
 from ensemble.results import Finding, ReviewResult, is_kept
@@ -13,7 +13,7 @@ from ensemble.results import Finding, ReviewResult, is_kept
 Json = dict[str, Any]
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
-RUN_FACTS = ("id", "status", "verdict", "strategy", "members", "mergers", "usage", "plan_check", "notes")
+RUN_FACTS = ("id", "status", "verdict", "strategy", "members", "mergers", "usage", "plan_check", "notes", "parts")
 FINDING_FACTS = {
     "number",
     "since",
@@ -26,6 +26,7 @@ FINDING_FACTS = {
     "dispute",
     "also_said",
     "proof",
+    "caused_by",
 }
 FIXED_FACTS = {"number", "since", "title", "file", "reason"}
 DESCRIPTION_CHARS = 1024  # GitHub's limit
@@ -43,7 +44,7 @@ def report(result: ReviewResult) -> str:
     run = {
         "invocations": [_invocation(result)],
         "tool": {"driver": driver},
-        "results": [_result(name, finding, patches, words.age(finding, result)) for name, finding in named],
+        "results": [_result(name, finding, patches, result) for name, finding in named],
         "properties": result.model_dump(include=facts),
     }
     return dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -62,6 +63,8 @@ def _invocation(result: ReviewResult) -> Json:
         }
         for item in result.skipped
     ]
+    remarks = [words.sliced(result), *(f"Fixed: {line}" for line in words.fixed(result))]
+    notices += [{"level": "note", "message": _message(remark)} for remark in remarks if remark]
     return {"executionSuccessful": not failed, "exitCode": result.exit_code, "toolExecutionNotifications": notices}
 
 
@@ -76,16 +79,16 @@ def _rule(name: str, finding: Finding) -> Json:
     }
 
 
-def _result(name: str, finding: Finding, patches: dict[str, str], age: str) -> Json:
+def _result(name: str, finding: Finding, patches: dict[str, str], review: ReviewResult) -> Json:
     # Code scanning rejects the whole file if one result has no location.
     file = finding.file or next(iter(patches), ".")
     remarks = [
         "" if finding.file else "This concerns the change as a whole.",
         finding.fix and f"Fix: {finding.fix}",
         *words.cautions(finding),
-        words.joined(
-            [f"Finding {finding.number}", finding.standing.capitalize(), words.credit(finding, age), finding.reason]
-        ),
+        f"Cause: {words.cause(finding)}" if finding.caused_by else "",
+        words.joined([f"Finding {finding.number}", *words.marks(finding, review), finding.standing]),
+        words.joined([words.credit(finding), finding.reason]),
         *(f"{label}: {text}" for label, text in words.other_voices(finding)),
         proofs.as_text(finding.proof) if finding.proof else "",
     ]
@@ -96,8 +99,10 @@ def _result(name: str, finding: Finding, patches: dict[str, str], age: str) -> J
         "locations": [_location(file, *_lines(finding, patches.get(file, "")))],
         "partialFingerprints": {"primaryLocationLineHash": name},
         "suppressions": [],
-        "properties": finding.model_dump(include=FINDING_FACTS),
+        "properties": finding.model_dump(include=FINDING_FACTS) | states(finding, review),
     }
+    if review.continues:
+        result["baselineState"] = "new" if review.is_new(finding) else "unchanged"
     if finding.also_at:
         others = enumerate(finding.also_at, 1)
         result["relatedLocations"] = [{"id": number, **_location(at.file, at.line)} for number, at in others]

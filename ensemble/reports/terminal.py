@@ -1,6 +1,7 @@
 """The terminal report."""
 
 import textwrap
+from collections.abc import Sequence
 
 from ensemble.reports import proofs, spending, words
 from ensemble.reports.page import Page
@@ -11,6 +12,7 @@ SEVERITY_STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "l
 VERDICT_STYLES = {"approve": "green", "request_changes": "red", "incomplete": "red"}
 STATE_STYLES = {"done": "green", "partial": "yellow", "missing": "red", "chosen": "green", "open": "yellow"}
 MARK_STYLES = {"+": "green", "-": "red"}
+FINDING_MARK_STYLES = {"blocking": "bold red", "new": "blue", "disputed": "yellow", "reproduced": "bold"}
 FILES_ON_SCREEN = 10
 LABEL = 10
 """The width of the column that holds a severity or a field's name."""
@@ -42,19 +44,18 @@ def alarm(page: Page, result: Result) -> None:
         page.gap()
 
 
-def finding(page: Page, found: Finding, age: str = "", *, with_code: bool = True) -> None:
+def finding(page: Page, found: Finding, marks: Sequence[str] = (), *, with_code: bool = True) -> None:
     page.title(words.numbered(found), lead=found.severity.ljust(LABEL), lead_style=SEVERITY_STYLES[found.severity])
-    where, credit = (words.place(found), "cyan"), (words.credit(found, age), "dim")
-    for pieces in [(where, credit)] if LABEL + len(where[0] + credit[0]) + 2 <= page.width else [(where,), (credit,)]:
-        page.row(*pieces, indent=LABEL)
+    where = [(words.place(found), "cyan"), *((mark, FINDING_MARK_STYLES.get(mark, "")) for mark in marks)]
+    page.rows(*where, (words.credit(found), "dim"), indent=LABEL)
     page.gap()
     if with_code:
         _code(page, found)
     page.prose(found.detail, indent=LABEL)
     page.gap()
     field(page, "Fix", found.fix)
-    for number, line in enumerate(textwrap.dedent(plain(found.suggestion).expandtabs(4)).splitlines()):
-        page.lines.append(page.paint(_label("" if number else "Change"), "dim") + page.paint(line, "green"))
+    _exhibit(page, words.SUGGESTION, found.suggestion, "green")
+    _paths(page, "Cause", [words.cause(found)] if found.caused_by else [])
     _paths(page, "Also at", [words.place(other) for other in found.also_at])
     field(page, "Ruling", found.reason, "yellow" if found.dispute else "")
     _other_voices(page, found)
@@ -66,9 +67,18 @@ def finding(page: Page, found: Finding, age: str = "", *, with_code: bool = True
 def _proof(page: Page, found: Finding) -> None:
     if found.proof:
         field(page, "Proof", proofs.outcome(found.proof), "bold" if found.proof.reproduced else "yellow")
-        for label, text, _ in proofs.exhibits(found.proof):
-            page.row((f"{one_line(label)}:", "dim"), indent=LABEL)
-            page.lines += [" " * (LABEL + 2) + line for line in plain(text).splitlines()]
+        for label, text, language in proofs.exhibits(found.proof):
+            _exhibit(page, label, text, wrap=language != "sh")  # a command is there to be copied
+
+
+def _exhibit(page: Page, label: str, text: str, style: str = "", *, wrap: bool = True) -> None:
+    if text:
+        page.title(f"{label}:", "dim", indent=LABEL)
+    for line in textwrap.dedent(plain(text).expandtabs(4)).splitlines():
+        if wrap:
+            page.code(line, style, gutter=" " * (LABEL + 2))
+        else:
+            page.lines.append(" " * (LABEL + 2) + line)
 
 
 def step(page: Page, label: str, planned: Step, *, merged: bool = True) -> None:
@@ -98,8 +108,13 @@ def _review(page: Page, result: ReviewResult) -> None:
     for title, findings in words.by_standing(result.findings).items():
         page.heading(title)
         for found in findings:
-            (finding if is_kept(found) else _brief_finding)(page, found, words.age(found, result))
-    page.section("Fixed", words.fixed(result))
+            (finding if is_kept(found) else _brief_finding)(page, found, words.marks(found, result))
+    if result.fixed:
+        page.heading(words.FIXED)
+    for found in result.fixed:
+        page.title(words.numbered(found), "", lead="fixed".ljust(LABEL), lead_style="green")
+        page.rows((words.place(found), "cyan"), indent=LABEL)
+        page.prose(found.reason, "dim", indent=LABEL)
     _plan_check(page, result)
     _skipped(page, result)
     _patches(page, result)
@@ -119,15 +134,11 @@ def _skipped(page: Page, result: ReviewResult) -> None:
             page.row((file, "dim"), indent=2)
 
 
-def _brief_finding(page: Page, found: Finding, age: str) -> None:
-    """One line. A screen gets as much of the reason as fits; a pipe gets all of it."""
-    title, where = one_line(words.numbered(found)), words.place(found)
-    why = one_line(words.joined([age, words.who(found.sources), found.reason]))
-    room = page.width - LABEL - len(title) - len(where) - 4
-    if page.color and len(why) > room:
-        why = why[: room - 1] + "…" if room > 10 else ""
-    page.row((title, ""), (where, "cyan"), (why, "dim"))
-    page.lines[-1] = page.paint(found.severity.ljust(LABEL), "dim") + page.lines[-1]
+def _brief_finding(page: Page, found: Finding, marks: Sequence[str]) -> None:
+    page.title(words.numbered(found), "", lead=found.severity.ljust(LABEL), lead_style="dim")
+    page.rows((words.place(found), "cyan"), (words.joined([*marks, words.who(found.sources)]), "dim"), indent=LABEL)
+    if found.reason:
+        page.title(found.reason, "dim", indent=LABEL)
     _other_voices(page, found, "dim")
 
 
@@ -140,10 +151,10 @@ def _code(page: Page, found: Finding) -> None:
     lines = words.shown_code(found)
     texts = textwrap.dedent("\n".join(plain(line.text).replace("\n", " ").expandtabs(4) for line in lines))
     for line, text in zip(lines, texts.split("\n"), strict=False):
-        gutter = page.paint(f"{line.number or '':>{LABEL - 3}} │", "dim")
         quoted = not line.number or not found.line or found.line <= line.number <= (found.end_line or found.line)
         style = MARK_STYLES.get(line.mark, "") if quoted else "dim"
-        page.lines.append(f"{gutter} {page.paint(f'{line.mark} {text}', style)}")
+        gutter, blank = (f"{number:>{LABEL - 3}} │ " for number in (line.number or "", ""))
+        page.code(f"{line.mark} {text}", style, gutter=gutter, blank=blank)
     page.gap()
 
 
@@ -160,9 +171,7 @@ def _plan_check(page: Page, result: ReviewResult) -> None:
 
 def _plan(page: Page, result: PlanResult) -> None:
     page.title(textwrap.shorten(f"{words.headline(result)}: {result.task[:400]}", 200, placeholder=" …").rstrip(":"))
-    if result.revision:
-        page.section(words.changes_heading(result), words.plan_changes(result))
-        page.heading("The plan")
+    _revision(page, result)
     page.prose(result.summary)
     for title, objections in words.by_standing(result.objections).items():
         page.heading(f"Objections: {title.lower()}")
@@ -184,6 +193,15 @@ def _plan(page: Page, result: PlanResult) -> None:
         page.section(title, items)
     _patches(page, result)
     _footer(page, result)
+
+
+def _revision(page: Page, result: PlanResult) -> None:
+    if result.revision:
+        page.heading(words.changes_heading(result))
+        page.prose(result.revision.wish, lead="You asked: ")
+        for change in words.plan_changes(result):
+            page.title(change, "", lead="• ", lead_style="dim")
+        page.heading("The plan")
 
 
 def _questions(page: Page, result: PlanResult) -> None:

@@ -96,6 +96,15 @@ def code_block(code: str, language: str = "") -> str:
     return f"{fence}{language if re.fullmatch(r'[A-Za-z0-9+#.-]+', language) else ''}\n{code}\n{fence}"
 
 
+@cache
+def language_of(path: str | None) -> str:
+    """The name by which a code fence asks for the highlighting of this file's language."""
+    from pygments.lexers import find_lexer_class_for_filename
+
+    lexer = find_lexer_class_for_filename(path or "")
+    return str(lexer.aliases[0]) if lexer and lexer.aliases else "text"
+
+
 def folded(summary: str, markdown: str) -> str:
     """A section that opens on a click. The summary is text; the body is Markdown made by these helpers."""
     label = one_line(summary).replace("&", "&amp;").replace("<", "&lt;")

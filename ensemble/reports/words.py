@@ -28,6 +28,8 @@ VERDICTS = {
     "incomplete": "Review incomplete",
     "skipped": "Review skipped",
 }
+FIXED = "Fixed since the last review"
+SUGGESTION = "Suggested code"
 _SHOWN_AROUND = 3
 
 
@@ -94,13 +96,19 @@ def plan_gap(result: ReviewResult) -> str:
 
 
 def scope(result: ReviewResult) -> list[str]:
-    """What was reviewed: the description, the commits and the size."""
+    """What was reviewed: the repository, the description, the size and the commits."""
     if not (change := result.change):
         return []
     commits = [f"{end} {commit[:12]}" for end, commit in (("base", change.base), ("head", change.head)) if commit]
     added, removed = sum(file.added for file in change.files), sum(file.removed for file in change.files)
     size = f"{count(len(change.files), 'file')}, +{added:,} -{removed:,}" if change.files else ""
-    return [line for line in (joined([change.description, size]), joined(commits)) if line]
+    subject = f"“{change.subject}”" if change.subject else ""
+    lines = [[change.repository, change.description, size, sliced(result)], [*commits, subject]]
+    return list(filter(None, map(joined, lines)))
+
+
+def sliced(result: ReviewResult) -> str:
+    return f"reviewed in {count(len(result.parts), 'slice')}" if len(result.parts) > 1 else ""
 
 
 def provenance(result: Result) -> str:
@@ -134,11 +142,27 @@ def numbered(finding: Finding) -> str:
     return f"{finding.number}. {finding.title}" if finding.number else finding.title
 
 
-def age(finding: Finding, result: ReviewResult) -> str:
-    """In a later review, whether a finding is new or still open."""
-    if not result.continues:
-        return ""
-    return "new" if finding.since == result.id else "still open" if is_kept(finding) else ""
+def marks(finding: Finding, result: ReviewResult) -> list[str]:
+    """Whether a finding blocks, is new or still open in a later review, is disputed, and was reproduced."""
+    applies = {
+        "blocking": finding.blocks(result.fail_on),
+        "new": result.continues and result.is_new(finding),
+        "still open": is_kept(finding) and not result.is_new(finding),
+        "disputed": finding.dispute,
+        "reproduced": finding.reproduced,
+        "not reproduced": finding.proof and not finding.reproduced,
+    }
+    return [mark for mark, holds in applies.items() if holds]
+
+
+def marked(finding: Finding, result: ReviewResult) -> str:
+    return joined([numbered(finding), *marks(finding, result)])
+
+
+def cause(finding: Finding) -> str:
+    """The changed line that breaks the code of a finding outside the change."""
+    line = finding.caused_by
+    return f"{line.file}:{line.line}{' (removed)' * (line.side == 'old')}" if line else ""
 
 
 def fixed(result: ReviewResult) -> list[str]:
@@ -146,11 +170,11 @@ def fixed(result: ReviewResult) -> list[str]:
     return [joined([numbered(each), place(each), each.reason]) for each in result.fixed]
 
 
-def credit(finding: Finding, age: str = "") -> str:
+def credit(finding: Finding) -> str:
     """Who reported a finding and how sure they were, with a remark if it is about removed code."""
     raised = f"raised by {who(finding.sources)}" if finding.sources else ""
     confidence = f"{finding.confidence} confidence" if finding.confidence else ""
-    return joined([age, "removed code" if finding.side == "old" else "", raised, confidence])
+    return joined(["removed code" if finding.side == "old" else "", raised, confidence])
 
 
 def other_voices(finding: Finding) -> list[tuple[str, str]]:

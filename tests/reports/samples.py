@@ -3,18 +3,23 @@
 from ensemble.results import (
     Answer,
     ChangedFile,
+    ChangedLine,
     ChangeSummary,
     Claim,
     Decision,
+    Dispute,
     Finding,
     MemberReport,
+    Opinion,
     Option,
     Place,
     PlanCheck,
     PlanResult,
     Problem,
+    Proof,
     ReviewResult,
     Skipped,
+    SliceReport,
     Source,
     Step,
     StepCheck,
@@ -172,6 +177,31 @@ def review(**changes):
         "skipped": [Skipped(file="uv.lock", reason="lock file")],
     }
     return ReviewResult(**panel() | fields | changes)
+
+
+def later_review():
+    """Finding 7 is new and reproduced, 2 is still open and disputed, and 6 is fixed."""
+    result = review(continues="0b5e77aa", parts=[SliceReport(), SliceReport()])
+    result.change.repository, result.change.subject = "shop", "Retry refused refunds"
+    for finding in result.findings:
+        finding.since = result.continues
+    first, second, third, *_ = result.findings
+    first.number, first.since = 7, result.id
+    first.proof = Proof(
+        status="reproduced",
+        reason="The test fails on the change and passes on its base.",
+        command="pytest tests/test_refused.py",
+        test_file="tests/test_refused.py",
+        test="def test_refused(refunds, order):\n    refunds.refund(order.id, 5)\n    assert order.refunded == 0\n",
+        output="AssertionError: 5 != 0",
+    )
+    second.dispute = Dispute(
+        arbiter=Opinion(by="alpha", ruling="dismissed", reason="The database locks the row."),
+        second=Opinion(by="beta", ruling="confirmed", severity="high", reason="It is read outside a transaction."),
+    )
+    third.caused_by = ChangedLine(file="api/routes.py", line=15)
+    result.fixed = [Finding(number=6, title="Refunds can be negative", file="api/routes.py", reason="It is checked.")]
+    return result
 
 
 def plan_check():

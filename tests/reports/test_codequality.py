@@ -23,7 +23,7 @@ def test_each_finding_but_a_dismissed_one_has_what_gitlab_requires():
     ]
     found = entries(ReviewResult(findings=findings, change=CHANGE))
     assert [(each["description"], each["severity"], each["location"]["lines"]["begin"]) for each in found] == [
-        ("1. Blocks", "blocker", 3),
+        ("1. Blocks · blocking", "blocker", 3),
         ("2. Same line", "minor", 3),
         ("3. Removed", "info", 4),
         ("4. Nowhere", "info", 1),

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ensemble.common.files import shipped
 from ensemble.errors import UsageError
+from ensemble.forges import comments
 from ensemble.reports import FORMATS, REVIEW_FORMATS, render, render_answers
 from ensemble.results import (
     Answer,
@@ -23,7 +24,8 @@ from ensemble.results import (
     parse_result,
 )
 from tests.reports import samples
-from tests.reports.samples import lose, plan, review, text
+from tests.reports.samples import later_review, lose, plan, review, text
+from tests.support.panel import AFTER, BEFORE, SEATS, run_cli
 
 READABLE = ["terminal", "markdown", "html"]
 EVERYTHING = [
@@ -140,6 +142,8 @@ def test_no_field_can_act_in_a_terminal_or_a_log(make, format):
 def test_json_keeps_every_value_but_the_diff():
     result = poisoned(review())
     loaded = json.loads(render(result, "json"))
+    states = [(each.pop("blocking"), each.pop("new")) for each in loaded["findings"]]
+    assert states == [(True, True)] * 2 + [(False, True)] * 3
     assert loaded["findings"] == [finding.model_dump(exclude={"code_lines"}) for finding in result.findings]
     assert (loaded["schema"], loaded["verdict"]) == (1, "request_changes")
     assert set(loaded["change"]["files"][0]) == {"path", "old_path", "added", "removed"}
@@ -185,6 +189,54 @@ def test_the_terminal_report_fits_the_screen(make, width):
     report = render(make(), "terminal", color=True, width=width)
     assert "\x1b[" in report
     assert max(map(len, re.sub(r"\x1b\[[\d;]+m", "", report).splitlines())) <= width
+
+
+@pytest.mark.parametrize("color", [True, False])
+def test_long_code_breaks_between_words_and_stays_out_of_the_gutter(color):
+    line = "receipt = self.gateway.refund(order.charge_id, amount, idempotency_key=order.refund_key, retries=three)"
+    line += "+self.gateway.client.session.adapters.default.pool.connections.first.socket.options.timeout"
+    found = Finding(title="t", code_lines=[CodeLine(7, "+", line)], suggestion=line, detail=f"```\n{line}\n```")
+    report = re.sub(r"\x1b\[[\d;]+m", "", render(review(findings=[found]), "terminal", color=color, width=80))
+    assert max(map(len, report.splitlines())) <= 80
+    assert [report.count(word) for word in ("idempotency_key", "connections", "adapters", "timeout")] == [3] * 4
+    assert re.search(r"^ +7 │ \+ receipt.*\n {8}│ +↪ ", report, re.M)
+
+
+@pytest.mark.parametrize(("file", "language"), [("a.py", "python"), ("Makefile", "make"), ("a.suggestion", "text")])
+def test_suggested_code_says_what_it_is(file, language):
+    result = review(findings=[Finding(title="t", file=file, suggestion="x = 1")])
+    assert f"**Suggested code:**\n\n```{language}\nx = 1" in render(result)
+    assert in_order(render(result, "terminal"), "Suggested code:", "x = 1")
+
+
+@pytest.mark.parametrize("format", [*READABLE, "sarif", "codequality", "summary"])
+def test_each_finding_shows_its_number_its_state_and_its_proof(format):
+    result = later_review()
+    report = comments.summary(result, 60_000) if format == "summary" else shown(result, format)
+    new, old = ("Finding 7", "Finding 2") if format == "sarif" else ("7. A refund", "2. Two refunds")
+    assert in_order(report, new, "blocking", "new", "reproduced", old, "blocking", "still open", "disputed")
+    assert "The test fails on the change" in report
+    if format != "codequality":  # each of its entries is an open issue
+        assert all(phrase in report for phrase in ("Refunds can be negative", "in 2 slices", "api/routes.py:15"))
+
+
+def test_an_inline_comment_shows_the_state_and_the_proof():
+    result = later_review()
+    comment = comments.inline_comment(result.findings[0], result, 60_000, "")
+    assert in_order(comment, "Finding 7", "blocking", "new", "reproduced", "pytest tests/test_refused.py")
+
+
+def test_only_what_blocks_is_marked_so():
+    result = review(fail_on="critical")
+    assert render(result).count("**blocking**") == render(result, "terminal").count("  blocking") == 1
+
+
+@pytest.mark.parametrize("format", READABLE)
+def test_the_header_names_the_repository_and_the_commit(repo, server, format):
+    repo.commit({"cart.py": BEFORE})
+    repo.commit({"cart.py": AFTER}, message="Skip the deposit\n\nIt is no price.")
+    report = run_cli("review", "--commit", "HEAD", *SEATS, "--format", format).stdout
+    assert in_order(report.replace("\\", ""), f"{repo.root.name} · ", "“Skip the deposit”")
 
 
 def test_long_titles_and_paths_stay_on_one_line_when_piped():

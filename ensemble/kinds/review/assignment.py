@@ -159,6 +159,8 @@ class ReviewAssignment(Assignment[Review]):
         small = code if estimate_tokens(code) <= _ARBITER_TOKENS else ""
         return ChangeSummary(
             description=change.description,
+            repository=change.repository,
+            subject=change.messages[-1].partition("\n")[0] if change.messages else "",
             base=change.base,
             head=change.head,
             files=files,

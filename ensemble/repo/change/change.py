@@ -81,6 +81,8 @@ class Change:
     """The files that were not read, by path."""
     before: Snapshot | None = None
     """The files before the change, kept so that `close` can close them."""
+    repository: str = ""
+    """The name of its folder, where the change comes from the local repository."""
 
     def __post_init__(self) -> None:
         self.snapshot.base = self.base
@@ -152,6 +154,7 @@ def _from_repository(project: Project, target: Target, wanted: list[Wanted]) -> 
         notes=source.notes + read.notes,
         skipped=read.skipped,
         before=source.before,
+        repository=mask_name(project.root.name) if git else "",
     )
 
 

@@ -1,45 +1,48 @@
 // Filters a review's findings, in the grid and in the diff at once. Without scripts, all of them show.
-const filters = document.querySelector(".filters");
-const findings = [...document.querySelectorAll(".finding")].map((card) => {
-  const row = document.getElementById(`row-${card.id}`);
-  return { card, row, text: (card.textContent + row.textContent).toLowerCase() };
-});
+const forms = [...document.querySelectorAll(".filters")]; // a group's page has one for each review
+const fields = forms.flatMap((form) => [...form.querySelectorAll("input, select")]);
+const cardOf = (row) => document.getElementById(row.querySelector("a").hash.slice(1));
 
 function filter() {
-  const [search, ...menus] = filters.querySelectorAll("input, select");
-  const words = search.value.toLowerCase().split(/\s+/);
-  for (const { card, row, text } of findings) {
-    const tags = row.dataset.tags.split(" ");
-    const chosen = menus.every((menu) => !menu.value || tags.includes(menu.value));
-    card.hidden = row.hidden = !(chosen && words.every((word) => text.includes(word)));
+  for (const form of forms) {
+    const [search, ...menus] = form.querySelectorAll("input, select");
+    const words = search.value.toLowerCase().split(/\s+/);
+    const review = form.closest("section");
+    const rows = [...review.querySelectorAll("[data-search]")];
+    for (const row of rows) {
+      const tags = row.dataset.tags.split(" ");
+      const chosen = menus.every((menu) => !menu.value || tags.includes(menu.value));
+      cardOf(row).hidden = row.hidden = !(chosen && words.every((word) => row.dataset.search.includes(word)));
+    }
+    const shown = rows.filter((row) => !row.hidden).length;
+    form.querySelector("output").value = `${shown} of ${rows.length} shown`;
+    form.querySelector("button").hidden = ![search, ...menus].some((field) => field.value);
+    review.querySelector(".no-match").hidden = shown > 0;
   }
-  filters.querySelector("output").value = `${findings.filter(({ card }) => !card.hidden).length} of ${findings.length} shown`;
+  history.replaceState(fields.map((field) => field.value), ""); // for Back and for a reload
 }
 
-function reveal(card) {
-  for (let fold = card; fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  card.firstElementChild.focus({ preventScroll: true });
-  card.scrollIntoView({ block: "center" });
-}
-
-function move(by) {
-  const shown = findings.map(({ card }) => card).filter((card) => !card.hidden);
-  const next = shown[shown.indexOf(document.activeElement.closest(".finding")) + by];
-  if (next) reveal(next);
-}
-
-if (filters) {
-  filters.hidden = false;
-  filters.addEventListener("input", filter);
+function clearFilters() {
+  for (const field of fields) field.value = "";
   filter();
-  for (const { card, row } of findings) {
-    row.querySelector("a").addEventListener("click", () => setTimeout(reveal, 0, card));
-  }
-  const keys = { j: () => move(1), k: () => move(-1), "/": () => filters.querySelector("input").focus() };
-  document.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") event.target.blur();
-    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey || filters.contains(event.target)) return;
-    event.preventDefault();
-    keys[event.key]();
+}
+
+function restoreFilters() {
+  history.state?.forEach((value, index) => fields[index] && (fields[index].value = value));
+  filter();
+}
+
+for (const form of forms) {
+  const search = form.querySelector("input");
+  form.hidden = false;
+  form.addEventListener("input", filter);
+  form.querySelector("button").addEventListener("click", clearFilters);
+  form.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    if (event.target === search) search.value = "";
+    event.target.blur();
+    filter();
   });
 }
+addEventListener("popstate", restoreFilters);
+restoreFilters();

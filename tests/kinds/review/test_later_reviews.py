@@ -247,7 +247,7 @@ def test_every_format_shows_numbers_and_what_is_new_open_and_fixed(repo, server,
     review(server, found(finding("A nit", severity="low", line=6, quote="len(prices)")), {SKIPS["title"]: "fixed"})
     shown = run_cli("runs", "show", "last", "--format", format).stdout
     numbered = ["Finding 2", "Finding 3"] if format == "sarif" else [f"2. {LEAKS['title']}", "3. A nit"]
-    for expected in (*numbered, SKIPS["title"], "still open", "new ·", "ixed"):
+    for expected in (*numbered, SKIPS["title"], "still open", "new", "Fixed"):
         assert expected in shown.replace("\\.", ".")
 
 

@@ -74,7 +74,7 @@ def every_format(result):
     shown = {name: render(result, name) for name in ("terminal", "markdown", "sarif", "html", "json")}
     shown["summary"] = comments.summary(result, 60_000)
     shown["summary beside a comment"] = comments.summary(result, 60_000, [0])
-    shown["comment"] = comments.inline_comment(result.findings[0], 60_000, applicable=True)
+    shown["comment"] = comments.inline_comment(result.findings[0], result, 60_000, "suggestion")
     return {name: " ".join(text.split()) for name, text in shown.items()}
 
 
