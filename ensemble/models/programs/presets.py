@@ -124,7 +124,7 @@ class Gemini(Preset):
     def read(self, stdout: str) -> Output | None:
         if not (result := next((each for each in _objects(stdout) if "response" in each or "stats" in each), None)):
             return None
-        usage = Usage.total(
+        usages = [
             Usage(
                 input_tokens=counts.get("prompt", 0),
                 cached_tokens=counts.get("cached", 0),
@@ -132,7 +132,8 @@ class Gemini(Preset):
                 reasoning_tokens=counts.get("thoughts", 0),
             )
             for counts in (model["tokens"] for model in result.get("stats", {}).get("models", {}).values())
-        )
+        ]
+        usage = Usage.total(usages)
         return Output(result.get("response") or "", usage, str(result["error"]) if result.get("error") else None)
 
 
