@@ -32,7 +32,7 @@ def inline_comment(finding: Finding, result: ReviewResult, limit: int, suggestio
         markdown.bullets([markdown.also_at(short), *markdown.cautions(finding)]),
         inline(words.joined([finding.standing.capitalize(), words.credit(finding), short.reason])),
         markdown.bullets(_other_voices(finding)),
-        _proof(finding),
+        *_proof(finding),
         f"_Not a problem? With write access, reply_ `/dismiss {finding.number} REASON`",
     ]
     return _within(blocks, limit - _PROSE_CHARS)  # room to say later why it is closed
@@ -60,7 +60,7 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
     yield f"## Ensemble: {words.headline(result)}"
     yield words.tally(result)
     yield inline(words.plan_gap(result))
-    yield inline(words.joined([*words.scope(result), words.provenance(result)]))
+    yield from map(inline, [words.joined(words.scope(result)), words.provenance(result)])
     kept = list(filter(is_kept, result.findings))
     if lines := [_line(each, words.marks(each, result)) for each in kept if each.number in commented]:
         yield f"Commented in the diff:\n\n{markdown.bullets(lines)}"
@@ -95,9 +95,9 @@ def _line(finding: Finding, marks: Sequence[str], remark: str = "") -> str:
     return "\n  - ".join([words.joined([_label(finding, marks), where, *texts]), *_other_voices(finding)])
 
 
-def _proof(finding: Finding) -> str:
-    body = "\n\n".join(markdown.proof(finding))
-    return folded("Proof", body) if finding.reproduced else body
+def _proof(finding: Finding) -> list[str]:
+    outcome, *evidence = list(markdown.proof(finding)) or [""]
+    return [outcome, folded("The test and its output", "\n\n".join(evidence)) if evidence else ""]
 
 
 def _other_voices(finding: Finding) -> list[str]:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from functools import cache, partial
+from textwrap import dedent
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -65,7 +66,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         finalize=lambda value: text.plain(value) if type(value) is str else value,
     )
     jinja.globals.update(words=words, proofs=proofs, spending=spending)
-    jinja.filters.update(prose=_prose, inline=_inline, digest=_digest)
+    jinja.filters.update(prose=_prose, inline=_inline, digest=_digest, dedent=dedent)
     return jinja
 
 
