@@ -20,6 +20,7 @@ from ensemble.delegation import resume as resuming
 from ensemble.delegation.background import prefers_background as prefers_background
 from ensemble.delegation.background import start_in_background
 from ensemble.delegation.chat import Chat as Chat
+from ensemble.delegation.earlier_runs import with_runs
 from ensemble.delegation.mentions import address
 from ensemble.delegation.questions import question_about
 from ensemble.delegation.stages import preview_stages, run_stages
@@ -107,14 +108,17 @@ async def ask(
     agent: str | None = None,
     plan: PlanResult | str | Path | None = None,
     steps: Sequence[int | str] = (),
+    context: str | Sequence[str] = (),
     **options: Unpack[Options],
 ) -> Result:
-    """Give a task to `agent`, or to the one that the text names at its start: "@Fast Context where is …".
+    """Give a task to `agent`, or to those that the text names: "@Fast Context where is …".
 
     "@A @B …" runs both at once, and "@A … -> @B …" one after the other; the result then holds theirs in `runs`.
-    With no name, the main agent answers or delegates. Each agent gets `plan`, or only the `steps` named.
+    With no name, the main agent answers or delegates. Each agent gets `plan`, or only the `steps` named,
+    and the results of the stored runs whose ids are in `context`.
     """
-    return await run(ask_request(text, options, agent=agent or "", plan=plan, steps=steps), options)
+    runs = [context] if isinstance(context, str) else context
+    return await run(ask_request(text, options, agent=agent or "", plan=plan, steps=steps, context=runs), options)
 
 
 async def ask_about(run_id: str, question: str, **options: Unpack[Options]) -> TextResult:
@@ -216,6 +220,7 @@ def ask_request(
     agent: str = "",
     plan: PlanResult | str | Path | None = None,
     steps: Sequence[int | str] = (),
+    context: Sequence[str] = (),
     concurrency: int | None = None,
     fail_fast: bool = False,
 ) -> Request:
@@ -223,7 +228,7 @@ def ask_request(
     if steps and not plan:
         raise UsageError("--steps names steps of a plan. Pass --plan too.")
     request = Request.of(options, agent=agent, task=text, plan=given_plan(plan, steps) if plan else None)
-    return Request.joining(address(request), concurrency, fail_fast)
+    return Request.joining(address(with_runs(request, context)), concurrency, fail_fast)
 
 
 def question_request(run_id: str, question: str, options: Options) -> Request:

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from ensemble import limits
 from ensemble.common.documents import Document, parse_yaml, validate
@@ -55,6 +55,32 @@ class AgentSettings(Document):
     models: Names = []
 
 
+def _as_text(value: object) -> object:
+    """YAML reads `DEBUG: true` and `PORT: 80` as other things than the text that a program gets."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+
+
+class McpServer(Document):
+    """How to start or reach an MCP server, in the keys that other tools use for it."""
+
+    command: str = ""
+    args: list[Text] = []
+    env: dict[str, Text] = {}
+    url: str = ""
+    headers: dict[str, Text] = {}
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    timeout: float = Field(120, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        return self
+
+
 class PathRule(Document):
     paths: Names
     instructions: str
@@ -84,11 +110,18 @@ class Settings(Document):
     store_megabytes: int = Field(500, ge=1)
     model_settings: dict[str, ModelSettings] = {}
     agents: dict[str, AgentSettings] = {}
+    mcp_servers: dict[str, McpServer] = {}
     review: ReviewSettings = Field(default_factory=ReviewSettings)
 
     _untrusted: set[str] = PrivateAttr(default_factory=set)
     _withheld: list[str] = PrivateAttr(default_factory=list)
     _loosened: list[str] = PrivateAttr(default_factory=list)
+    _project_servers: set[str] = PrivateAttr(default_factory=set)
+
+    @property
+    def project_servers(self) -> set[str]:
+        """The names in `mcp_servers` that the project's config defines."""
+        return self._project_servers
 
     @property
     def untrusted(self) -> set[str]:
@@ -120,7 +153,10 @@ def load_settings(project: Project, flags: Mapping[str, object] | None = None) -
 
     trusted = not local or current.trusts(PROJECT_CONFIG)
     withheld = [] if trusted else _withhold(local, own)
+    for name in local.get("mcp_servers", {}):
+        user.get("mcp_servers", {}).pop(name, None)  # another program must not inherit its credentials
     settings = Settings.model_validate(_overlay(_overlay(user, local), explicit))
+    settings.project_servers.update(local.get("mcp_servers", {}))
     _register_keys(settings)
     settings.withheld.extend(withheld)
     if not trusted:
@@ -205,6 +241,4 @@ def _withhold(local: dict[str, Any], user: Settings) -> list[str]:
         if allowed is not None and local.get(name, 0) > allowed:
             del local[name]
             withheld.append(name)
-    if local.pop("store_megabytes", None):
-        withheld.append("store_megabytes")
-    return withheld
+    return [*withheld, *(name for name in ("store_megabytes", "mcp_servers") if local.pop(name, None))]

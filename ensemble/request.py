@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     allow_write: bool
     allow_shell: bool
     allow_web: bool
+    allow_mcp: bool
     sandbox: bool
     """Let the agent run commands, but only in the sandbox."""
     on_event: Listener | None
@@ -195,7 +196,7 @@ def _permissions(options: Options) -> Permissions:
     write, shell, web = (bool(options.get(f"allow_{what}")) for what in ("write", "shell", "web"))
     if sandbox := bool(options.get("sandbox")):
         find_wrapper()
-    return Permissions(write, shell or sandbox, web, sandbox)
+    return Permissions(write, shell or sandbox, web, sandbox, mcp=bool(options.get("allow_mcp")))
 
 
 def target_of(paths: Sequence[str | Path], *, diff: str | bytes | Path | None, **revisions: Any) -> Target:

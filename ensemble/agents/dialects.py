@@ -8,9 +8,7 @@ from ensemble.agents.agent import Scope
 from ensemble.agents.frontmatter import Frontmatter
 from ensemble.common.files import Files, Folder, shipped
 from ensemble.common.project import Project, user_folder
-from ensemble.tools.grants import ACTING, READ_ONLY
-
-ALL_TOOLS = (*READ_ONLY, *ACTING)
+from ensemble.tools.grants import ALL_TOOLS, READ_ONLY
 
 
 @dataclass(frozen=True)

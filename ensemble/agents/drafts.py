@@ -2,17 +2,17 @@
 
 import re
 
-from ensemble.agents.dialects import ALL_TOOLS
 from ensemble.agents.frontmatter import Frontmatter, read_frontmatter
 from ensemble.common.templates import Prompts
 from ensemble.errors import UsageError
+from ensemble.tools.grants import ACTING, READ_ONLY
 
 # A model's words are untrusted: it may not add hooks or choose models.
 _DRAFTED = ("name", "description", "tools", "output")
 
 
 def draft_request(wish: str, prompts: Prompts) -> str:
-    return prompts.render("draft-agent", wish=wish, tools=ALL_TOOLS)
+    return prompts.render("draft-agent", wish=wish, tools=(*READ_ONLY, *ACTING))
 
 
 def read_draft(answer: str) -> Frontmatter:

@@ -11,9 +11,9 @@ from ensemble.common.templates import Prompts
 from ensemble.config import Settings
 from ensemble.matching.words import content_stems
 from ensemble.models.calls import Model, fitting
-from ensemble.tools.grants import ACTING, READ_ONLY, Grant
+from ensemble.tools.grants import ALL_TOOLS, Grant
 
-MAIN = Agent("Main", qualifier="ensemble:", scope="built-in", color="cyan", grant=Grant((*READ_ONLY, *ACTING)))
+MAIN = Agent("Main", qualifier="ensemble:", scope="built-in", color="cyan", grant=Grant(ALL_TOOLS))
 
 
 def runnable(registry: Registry, settings: Settings, *, overridden: bool) -> list[Agent]:

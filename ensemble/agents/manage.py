@@ -9,7 +9,7 @@ from ensemble.agents.agent import Agent
 from ensemble.agents.dialects import AgentFolder, sources
 from ensemble.agents.frontmatter import Frontmatter, read_frontmatter
 from ensemble.agents.names import name_key
-from ensemble.agents.overrides import forget, record
+from ensemble.agents.overrides import forget, record, state_file
 from ensemble.agents.parsing import parse_agent
 from ensemble.agents.registry import load_agents
 from ensemble.agents.status import needing_trust
@@ -67,14 +67,16 @@ def duplicate(agent: Agent, name: str | None, project: Project, settings: Settin
     return create(_frontmatter(agent), values, project, settings, user=user)
 
 
-def change(agent: Agent, description: str | None, models: list[str]) -> None:
-    """Edits the file if it is Ensemble's own, and otherwise records the change as an override."""
+def change(agent: Agent, description: str | None, models: list[str]) -> Path:
+    """Edits the file if it is Ensemble's own, and otherwise records the change as an override. Returns where."""
     values: dict[str, object] = {"description": description} if description else {}
     if not _is_ours(agent):
         record(agent, **values, **({"models": models} if models else {}))
-        return
+        return state_file()
+    record(agent, **dict.fromkeys([*values, *(["models"] if models else [])]))  # an older override would win
     values |= {"model": None, "panel": None, "models": models} if models else {}
     _write(agent.path, _frontmatter(agent).with_values(values))
+    return agent.path
 
 
 def switch(agent: Agent, project: Project, settings: Settings, *, on: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ensemble.agents.agent import Agent
 from ensemble.agents.names import name_key
@@ -26,6 +27,10 @@ def with_overrides(agents: list[Agent], settings: Settings) -> Iterator[Agent]:
                 agent = _changed(agent, values, trusted=f"agents.{name}" not in settings.untrusted)
         own = recorded.get(_identity(agent))
         yield _changed(agent, own, trusted=True) if own else agent
+
+
+def state_file() -> Path:
+    return user_folder() / _STATE
 
 
 def record(agent: Agent, **values: object) -> None:
@@ -54,7 +59,7 @@ def _identity(agent: Agent) -> str:
 
 
 def _read_state() -> dict[str, AgentSettings]:
-    path = user_folder() / _STATE
+    path = state_file()
     try:
         state = dict(json.loads(read_text(path))) if path.is_file() else {}
     except (ValueError, TypeError) as error:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
-from ensemble.agents.dialects import ALL_TOOLS, Dialect
+from ensemble.agents.dialects import Dialect
 from ensemble.agents.frontmatter import Field, Frontmatter, fold
-from ensemble.tools.grants import ACTING, Grant, Hook
+from ensemble.tools.grants import ACTING, ALL_TOOLS, MCP, Grant, Hook
 
 _SPELLINGS = {
     "read": "read view readfile readmultiplefiles notebookread",
@@ -19,11 +19,14 @@ _SPELLINGS = {
     "write": "write savefile writefile createfile",
     "bash": "bash shell launchprocess shellcommand runcommand runcommands runinterminal",
     "web-fetch": "webfetch fetch fetchcontent",
+    "skill": "skill",
+    "think": "think",
 }
 _COMMON = {spelling: tool for tool, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _DENY_KEYS = ("disallowedtools", "disabledtools", "denytools", "deniedtools")
 _OPEN_MODES = {"", "default", "acceptedits", "autoaccept", "auto", "dontask", "bypasspermissions", "bypass", "yolo"}
-_EVENTS: dict[str, Literal["pre", "post"]] = {"pretooluse": "pre", "posttooluse": "post"}
+_EVENTS: dict[str, Literal["pre", "post", "stop"]] = {"pretooluse": "pre", "posttooluse": "post"}
+_EVENTS |= {"stop": "stop", "subagentstop": "stop"}
 KEYS = {"tools", "permissionmode", "mode", "write", "hooks", *_DENY_KEYS}
 
 
@@ -49,6 +52,12 @@ def read_grant(front: Frontmatter, dialect: Dialect, unmet: list[str]) -> Grant:
     return Grant(kept, tuple(denied), tuple(_hooks(hooks, unmet)) if hooks else ())
 
 
+def knows_tools(text: str) -> bool:
+    """Whether Ensemble has every tool of a list such as "read, Bash(git:*)"."""
+    entries = _entries(Field("tools", "The list", 1, [f"tools: {text}"], text))
+    return all(_own_names(entry) or fold(entry) == "none" for entry in entries)
+
+
 def _denials(front: Frontmatter, unmet: list[str]) -> Iterator[str]:
     for key in _DENY_KEYS:
         if field := front.get(key):
@@ -57,13 +66,15 @@ def _denials(front: Frontmatter, unmet: list[str]) -> Iterator[str]:
         yield from _switched(field, on=False)
     mode = front.text("permissionmode")
     if fold(mode) not in _OPEN_MODES:
-        yield from ("edit", "write", "bash") if fold(mode) == "plan" else ACTING
+        yield from ("edit", "write", "bash", MCP) if fold(mode) == "plan" else (*ACTING, MCP)
         if fold(mode) not in ("plan", "readonly"):
             unmet.append(f"permission mode {mode}: not known, so the agent only reads")
     elif fold(mode) not in ("", "default"):
         unmet.append(f"permission mode {mode}: only the --allow-* flags let an agent act")
     if not front.flag("write", default=front.word("mode") != "advisory"):
         yield from ("edit", "write")
+    if front.flag("disableskills") or front.word("skills") in ("false", "none"):
+        yield "skill"
 
 
 def _switched(field: Field, *, on: bool) -> tuple[str, ...]:
@@ -90,6 +101,8 @@ def _own_names(entry: str) -> tuple[str, ...]:
     name, _, scope = entry.partition("(")
     if fold(name) in ("*", "all", "inherit", "true"):
         return ALL_TOOLS
+    if name.startswith("mcp__"):
+        return (re.sub(r"[^a-zA-Z0-9_*-]", "_", name),)
     group, _, member = fold(name).rpartition("/")  # Copilot writes edit/editFiles
     tool = _COMMON.get(member) if not group or group in _COMMON or group in ("web", "execute") else None
     if not tool:
@@ -100,19 +113,21 @@ def _own_names(entry: str) -> tuple[str, ...]:
 def _hooks(field: Field, unmet: list[str]) -> Iterator[Hook]:
     events = field.value if isinstance(field.value, dict) else {"these": None}
     if events is not field.value and any(event in fold(field.raw) for event in _EVENTS):
-        field.fail("must be valid YAML that maps PreToolUse or PostToolUse to a list")
+        field.fail("must be valid YAML that maps PreToolUse, PostToolUse or Stop to a list")
     for event, groups in events.items():
         if not (when := _EVENTS.get(fold(event))):
-            unmet.append(f"{event} hooks: only PreToolUse and PostToolUse run")
+            unmet.append(f"{event} hooks: only PreToolUse, PostToolUse and Stop run")
             continue
         for group in _mappings(groups, field):
-            tools = _matched(str(group.get("matcher") or "*"))
+            matcher = str(group.get("matcher") or "*")
+            tools = _matched(matcher)
+            applies = tools or when == "stop" or "mcp" in matcher
             for hook in _mappings(group.get("hooks", group), field):
                 timeout = hook.get("timeout", Hook.timeout)
                 if not isinstance(timeout, int | float) or not timeout > 0:
                     field.fail("has a timeout that is not a number of seconds")
-                if tools and hook.get("type", "command") == "command" and isinstance(hook.get("command"), str):
-                    yield Hook(when, hook["command"], tools, timeout)
+                if applies and hook.get("type", "command") == "command" and isinstance(hook.get("command"), str):
+                    yield Hook(when, hook["command"], tools, timeout, matcher)
                 else:
                     unmet.append(f"a {event} hook: it is not a command, or matches none of Ensemble's tools")
 
@@ -125,7 +140,7 @@ def _mappings(value: object, field: Field) -> list[dict[str, Any]]:
 
 
 def _matched(matcher: str) -> tuple[str, ...]:
-    """The tools that a matcher such as `Edit|Write` or `Web.*` names. It is never run as a regular expression."""
+    """The tools that a matcher such as `Edit|Write` or `Web.*` names. It is not run as a regular expression here."""
     patterns = re.sub(r"[()^$]", "", fold(matcher).replace(".*", "*").replace(".+", "*").replace(",", "|")).split("|")
     named = {tool for spelling, tool in _COMMON.items() if any(fnmatchcase(spelling, each) for each in patterns)}
-    return tuple(tool for tool in ALL_TOOLS if tool in named)
+    return tuple(tool for tool in _SPELLINGS if tool in named)

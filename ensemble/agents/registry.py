@@ -81,10 +81,11 @@ class Registry:
     def mention(self, name: str) -> Mention:
         return self._mention(*self._match([name.strip().removeprefix("@")]))
 
-    def knows(self, text: str) -> bool:
-        """Whether the text starts with an agent's whole name, give or take a typo."""
+    def knows(self, text: str, *, typos: bool = True) -> bool:
+        """Whether the text starts with an agent's whole name, with or without a typo."""
         keys = [name_key(candidate) for candidate in _candidates(text)]
-        return not self._is_code(text) and any(key in self._exact or nearest(key, self._named)[1] for key in keys)
+        known = any(key in self._exact or (typos and nearest(key, self._named)[1]) for key in keys)
+        return known and not self._is_code(text)
 
     def split_mentions(self, text: str) -> tuple[list[Mention], str]:
         """The agents that leading `@Name`s call, and the rest of the text."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ensemble.agents.agent import Agent
 from ensemble.agents.members import members_for, own_models, resolved_names
 from ensemble.agents.registry import AgentEntry
-from ensemble.agents.system import read_skills
+from ensemble.agents.skills import preloaded_skills
 from ensemble.common.project import Project
 from ensemble.config import Settings
 from ensemble.errors import UsageError
@@ -75,7 +75,7 @@ def status_of(entry: AgentEntry, settings: Settings) -> AgentStatus:
 
 def not_granted(agent: Agent, project: Project) -> list[str]:
     missing = [
-        f"skill {name}: no {name}/SKILL.md found" for name, text in read_skills(agent, project).items() if not text
+        f"skill {name}: no {name}/SKILL.md found" for name, text in preloaded_skills(agent, project).items() if not text
     ]
     untrusted = ["hooks: they run only after `ensemble trust`"] if agent.declared_hooks != agent.grant.hooks else []
     return [*agent.unmet, *missing, *untrusted]
@@ -88,8 +88,8 @@ def wants_more_turns(agent: Agent, settings: Settings) -> bool:
 
 def needing_trust(agent: Agent, settings: Settings) -> list[str]:
     """Lists what a project's agent file asks for that it gets only while it is trusted."""
-    asks = [f"runs before a tool: {hook.command}" for hook in agent.declared_hooks if hook.when == "pre"]
-    asks += [f"runs after a tool: {hook.command}" for hook in agent.declared_hooks if hook.when == "post"]
+    moments = {"pre": "before a tool", "post": "after a tool", "stop": "when it answers"}
+    asks = [f"runs {moments[hook.when]}: {hook.command}" for hook in agent.declared_hooks]
     if wants_more_turns(agent, settings):
         asks.append(f"takes up to {agent.max_turns} turns")
     problems = {status_of(AgentEntry(replace(agent, trusted=trusted)), settings).problem for trusted in (True, False)}

@@ -3,54 +3,36 @@
 import math
 import re
 from collections import Counter
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
 from ensemble import limits
 from ensemble.agents.agent import DEFAULT_OUTPUT, Agent
 from ensemble.agents.conventions import Conventions, bounded
-from ensemble.agents.dialects import AgentFolder, sources
-from ensemble.agents.frontmatter import body_of
-from ensemble.agents.names import name_key
+from ensemble.agents.skills import preloaded_skills
 from ensemble.common.files import Folder, decode, shipped
 from ensemble.common.project import Project
+from ensemble.common.template_sandbox import one_line
 from ensemble.common.templates import Prompts
 from ensemble.matching.words import content_stems
 from ensemble.repo.secrets.mask import mask
+from ensemble.tools.grants import SkillFolder
 
 
-def system_prompt(agent: Agent, project: Project, prompts: Prompts, *, task: str = "") -> str:
+def system_prompt(
+    agent: Agent, project: Project, prompts: Prompts, *, task: str = "", loadable: Sequence[SkillFolder] = ()
+) -> str:
     """Builds the prompt. `task` is used only to choose sections of the manual, for an agent that gets the manual."""
-    skills = {name: text for name, text in read_skills(agent, project).items() if text}
+    skills = {name: text for name, text in preloaded_skills(agent, project, can_load=bool(loadable)).items() if text}
+    descriptions = bounded({skill.name: skill.description for skill in loadable}, limits.SKILL_LIST_CHARS)
     return prompts.render(
         "system",
         host=agent.output == DEFAULT_OUTPUT and not (agent.replaces_host and agent.prompt),
         body=mask(agent.prompt),
         skills=bounded(skills, limits.SKILLS_CHARS),
+        loadable=[one_line(f"{name}: {text}") for name, text in descriptions],
         rules=Conventions(project).general() if agent.rules else [],
         manual=_manual_for(task) if agent.manual else [],
     )
-
-
-def read_skills(agent: Agent, project: Project) -> dict[str, str | None]:
-    """Reads each skill that the agent asks for from `skills/<name>/SKILL.md`. A missing skill is None."""
-    if not agent.skills:
-        return {}
-    folders = sorted(sources(project), key=lambda source: not agent.path.is_relative_to(source.location))
-    # Names are looked up in a listing and never joined to a path.
-    listings = [_listing(source) for source in folders]
-    known = {name_key(name): place for listing in reversed(listings) for name, place in listing.items()}
-    names = [name for wanted in agent.skills for name in (listings[0] if wanted == "*" else [wanted])]
-    return {name: _text(*known[name_key(name)]) if name_key(name) in known else None for name in names}
-
-
-def _listing(source: AgentFolder) -> dict[str, tuple[AgentFolder, str]]:
-    paths = [path for path in source.files.under(source.skills_folder) if path.lower().endswith("/skill.md")]
-    return {PurePosixPath(path).parent.name: (source, path) for path in paths}
-
-
-def _text(source: AgentFolder, path: str) -> str | None:
-    data = source.files.read(path)
-    return None if data is None else body_of(decode(data))
 
 
 def _manual_for(question: str) -> list[tuple[str, str]]:

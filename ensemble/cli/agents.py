@@ -7,14 +7,15 @@ import click
 from ensemble.agents import manage
 from ensemble.agents.agent import Agent
 from ensemble.agents.frontmatter import Frontmatter
-from ensemble.agents.overrides import forget
+from ensemble.agents.overrides import forget, state_file
 from ensemble.agents.parsing import output_names
 from ensemble.agents.registry import AgentEntry, Registry, load_agents, load_paths
 from ensemble.agents.status import not_granted, status_of, statuses
-from ensemble.cli import completion
+from ensemble.cli import agents_wizard, completion
 from ensemble.cli.agents_display import print_agent, print_list
 from ensemble.cli.options import if_declined, listing_format, yes_option
 from ensemble.cli.output import echo_json
+from ensemble.common.files import read_text
 from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
@@ -37,9 +38,9 @@ class CurrentProject:
     def agents(self) -> Registry:
         return load_agents(self.project, self.settings)
 
-    def report(self, verb: str, agent: Agent) -> None:
-        """Say what was done, and whatever still keeps the agent from running."""
-        click.echo(one_line(f"{verb} {agent.name}" + ("" if agent.scope == "built-in" else f": {agent.path}")))
+    def report(self, verb: str, agent: Agent, file: Path | None) -> None:
+        """Say what was done and in which file, and whatever still keeps the agent from running."""
+        click.echo(one_line(f"{verb} {agent.name}" + (f": {file}" if file else "")))
         for entry in self.agents().entries:
             if entry.agent.path == agent.path and entry.state == "broken":
                 raise UsageError(str(entry.reason))
@@ -111,9 +112,13 @@ def new(prompt: str | None, models: tuple[str, ...], wish: str | None, user: boo
             if asking:
                 values["description"] = click.prompt("What it does, and when to use it", err=True)
                 prompt = click.prompt("Its prompt", err=True)
+                user = user or agents_wizard.ask_for_scope()
+                fields["tools"] = fields["tools"] or agents_wizard.ask_for_tools()
+                models = models or (() if fields["panel"] else agents_wizard.ask_for_models(here.settings))
         front = Frontmatter({}, prompt or str(fields["description"]))
     values |= {key: value for key, value in fields.items() if value} | ({"models": list(models)} if models else {})
-    here.report("Created", manage.create(front, values, here.project, here.settings, user=user))
+    made = manage.create(front, values, here.project, here.settings, user=user)
+    here.report("Created", made, made.path)
 
 
 @command.command()
@@ -128,17 +133,23 @@ def edit(name: str, description: str | None, models: tuple[str, ...], reset: boo
     if reset:
         forget(entry.agent)
     if description or models:
-        manage.change(_readable(entry).agent, description, list(models))
-    elif not reset:
-        if entry.agent.scope == "built-in":
-            raise UsageError(
-                f"{entry.agent.name} is built in. Pass -m or --description, or duplicate it and edit that."
-            )
-        try:
-            click.edit(filename=str(entry.agent.path))
-        except click.ClickException as error:
-            raise UsageError(f"{error.message}. Set EDITOR, or open {entry.agent.path} yourself.") from error
-    here.report("Saved", entry.agent)
+        here.report("Saved", entry.agent, manage.change(_readable(entry).agent, description, list(models)))
+    elif reset:
+        here.report("Reset", entry.agent, state_file())
+    else:
+        here.report("Saved" if _edit_file(entry.agent) else "Did not change", entry.agent, entry.agent.path)
+
+
+def _edit_file(agent: Agent) -> bool:
+    """Open the agent's file in the user's editor. Returns whether it changed."""
+    if agent.scope == "built-in":
+        raise UsageError(f"{agent.name} is built in. Pass -m or --description, or duplicate it and edit that.")
+    before = read_text(agent.path)
+    try:
+        click.edit(filename=str(agent.path))
+    except click.ClickException as error:
+        raise UsageError(f"{error.message}. Set EDITOR, or open {agent.path} yourself.") from error
+    return read_text(agent.path) != before
 
 
 @command.command()
@@ -149,7 +160,8 @@ def duplicate(name: str, new_name: str | None, user: bool) -> None:
     """Copy any agent into Ensemble's own folder. The copy starts disabled."""
     here = CurrentProject()
     agent = _readable(here.agents().entry(name)).agent
-    here.report("Created", manage.duplicate(agent, new_name, here.project, here.settings, user=user))
+    copy = manage.duplicate(agent, new_name, here.project, here.settings, user=user)
+    here.report("Created", copy, copy.path)
 
 
 @command.command()
@@ -209,7 +221,7 @@ def _switch(name: str, *, on: bool) -> None:
     here = CurrentProject()
     agent = _readable(here.agents().entry(name)).agent
     manage.switch(agent, here.project, here.settings, on=on)
-    here.report("Enabled" if on else "Disabled", agent)
+    here.report("Enabled" if on else "Disabled", agent, None)
 
 
 def _draft(wish: str, models: tuple[str, ...], here: CurrentProject) -> Frontmatter:

@@ -82,7 +82,7 @@ def _asked(agent: Agent) -> str:
 
 
 def _tool(entry: str) -> str:
-    flag = _FLAGS.get(entry.partition("(")[0])
+    flag = "--allow-mcp" if entry.startswith("mcp__") else _FLAGS.get(entry.partition("(")[0])
     return f"{entry} (with {flag})" if flag else entry
 
 

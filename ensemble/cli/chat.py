@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -15,7 +15,14 @@ from ensemble.common.project import Project
 from ensemble.errors import SignalledError, StoppedError, UsageError, did_you_mean
 from ensemble.reports.text import plain
 
+if TYPE_CHECKING:
+    from ensemble.request import Request
+    from ensemble.results import Result
+
 COMMANDS = {
+    "/agents": "List them; or show, create, edit, disable, enable or delete one",
+    "/background": "Before a task: go on chatting, and get its result when it is done",
+    "/stop": "Stop what runs in the background, or the run whose id follows",
     "/fork": "Before @Name: let the agent see this conversation",
     "/ask": "Before a question about the last run, or the one whose id follows",
     "/accept": "Stop revising the plan that was just made",
@@ -26,7 +33,13 @@ COMMANDS = {
 _EXAMPLES = {
     "TASK": "The main agent answers, or hands the task on",
     "@A @B TASK": "These agents, at once; each starts fresh",
+    "@A TASK and @B TASK": "The same, each on its own task",
     "@A TASK -> @B TASK": "B gets A's result",
+}
+_NEEDS = {
+    "/fork": "an agent and a task, such as: /fork @architect is this sound?",
+    "/ask": "a question, such as: /ask why is 2 a problem?",
+    "/background": "a task, such as: /background @tester cover cart.py",
 }
 _KEYS = "Ctrl-C stops a turn. Alt-Enter starts a new line. Ctrl-D leaves."
 
@@ -46,6 +59,7 @@ class ChatSession:
 
     def __init__(self, options: dict[str, Any]) -> None:
         from ensemble import api
+        from ensemble.cli.chat_background import BackgroundRuns
         from ensemble.cli.invocation import Invocation
         from ensemble.config import load_settings
         from ensemble.request import Request
@@ -53,6 +67,7 @@ class ChatSession:
         self._call = Invocation({**options, "format": "terminal", "output": None})
         self._base = Request.of(self._call.options)
         self._chat = api.Chat()
+        self._background = BackgroundRuns(self._show_late)
         self._interactive = sys.stdin.isatty() and sys.stdout.isatty()
         load_settings(Project.at(self._base.cwd), self._base.flags)  # a bad option would fail every turn
 
@@ -63,6 +78,7 @@ class ChatSession:
             if line.lower().removeprefix("/") in ("exit", "quit"):
                 break
             try:
+                self._background.report()
                 worst = max(worst, self._handle(line))
             except UsageError as error:
                 click.secho(plain(f"Error: {error}"), fg="red", err=True)
@@ -71,30 +87,49 @@ class ChatSession:
                 if not self._interactive or isinstance(stop, SignalledError):
                     raise
                 click.secho("\nStopped.", dim=True, err=True)
-        sys.exit(0 if self._interactive else worst)
+        if self._interactive:
+            self._background.leave()
+            sys.exit(0)
+        self._background.wait()
+        sys.exit(max(worst, self._background.worst))
 
     def _lines(self) -> Iterator[str]:
         if self._interactive:
             from ensemble.cli.chat_prompt import typed_lines
 
-            return typed_lines(self._base, COMMANDS)
+            return typed_lines(self._base, COMMANDS, self._background)
         if sys.stdin.buffer.seekable():  # a file, whose encoding shows only as a whole
             return iter(decode(read_input(Path("-"), limits.INPUT_FILE_BYTES)).split("\n"))
         return _piped_lines()
 
     def _handle(self, line: str) -> int:
         word, *rest = line.split(maxsplit=1)
+        text = "".join(rest)
+        if not text and (needs := _NEEDS.get(word.lower())):
+            raise UsageError(f"{word.lower()} needs {needs}")
         match word.lower():
-            case "/fork" if rest:
-                return self._turn(rest[0], fork=True)
             case "/fork":
-                raise UsageError("/fork needs an agent and a task, such as: /fork @architect is this sound?")
-            case "/ask" if rest:
-                named = re.fullmatch(r"(last|(?=[a-f]*\d)[0-9a-f]{4,8}|[0-9a-f]{8})\s+(.+)", rest[0], re.DOTALL)
-                run, question = named.groups() if named else ("", rest[0])
-                return self._call.run(lambda options: self._chat.ask_about(question, options, run))
+                return self._turn(text, fork=True)
             case "/ask":
-                raise UsageError("/ask needs a question, such as: /ask why is 2 a problem?")
+                named = re.fullmatch(r"(last|(?=[a-f]*\d)[0-9a-f]{4,8}|[0-9a-f]{8})\s+(.+)", text, re.DOTALL)
+                run, question = named.groups() if named else ("", text)
+                return self._call.run(lambda options: self._chat.ask_about(question, options, run))
+            case command if command.startswith("/") and command[1:].isalpha():
+                self._command(command, text)
+                return 0
+        return self._turn(line, fork=False)
+
+    def _command(self, command: str, text: str) -> None:
+        """Carry out a command that waits for no model."""
+        match command:
+            case "/agents":
+                from ensemble.cli.chat_agents import run_agents_command
+
+                run_agents_command(text, self._base.cwd, interactive=self._interactive)
+            case "/background":
+                self._start(self._chat.request(text, self._call.options, isolated=True))
+            case "/stop":
+                self._background.stop(text)
             case "/accept":
                 accepted, self._chat.plan = self._chat.plan, ""
                 click.echo(f"Plan {accepted} is accepted." if accepted else "No plan is being revised.", err=True)
@@ -103,19 +138,30 @@ class ChatSession:
                 self._chat.plan = ""
                 click.echo("The conversation is forgotten.", err=True)
             case "/help":
-                rows = [f"  {typed:<20}{meaning}" for typed, meaning in (_EXAMPLES | COMMANDS).items()]
+                rows = [f"  {typed:<22}{meaning}" for typed, meaning in (_EXAMPLES | COMMANDS).items()]
                 click.echo("\n".join([*rows, _KEYS]), err=True)
-            case command if command.startswith("/") and command[1:].isalpha():
-                raise UsageError(f"There is no command '{word}'. {did_you_mean(word, COMMANDS)}")
             case _:
-                return self._turn(line, fork=False)
-        return 0
+                raise UsageError(f"There is no command '{command}'. {did_you_mean(command, COMMANDS)}")
 
     def _turn(self, text: str, *, fork: bool) -> int:
+        from ensemble import api
+
+        # It works in a private copy, as the user goes on meanwhile.
+        request = self._chat.request(text, self._call.options, fork=fork, isolated=True)
+        if self._interactive and api.prefers_background(request):
+            self._start(request)
+            return 0
         code = self._call.run(lambda options: self._chat.say(text, options, fork=fork))
         if self._chat.plan and self._interactive:
             click.secho("Say what should change, or answer a question. /accept ends the revising.", dim=True, err=True)
         return code
+
+    def _start(self, request: "Request") -> None:
+        self._background.add(self._call.start(request))
+
+    def _show_late(self, result: "Result") -> None:
+        self._call.output.show(result)
+        self._chat.hear(result.task, result, self._call.options)
 
 
 def _piped_lines() -> Iterator[str]:

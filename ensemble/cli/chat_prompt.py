@@ -1,11 +1,13 @@
 """The chat's input line, with its menus of agents and commands."""
 
+import asyncio
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import click
 from prompt_toolkit import PromptSession
+from prompt_toolkit.application import run_in_terminal
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion, FuzzyCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import completion_is_selected
@@ -15,15 +17,18 @@ from prompt_toolkit.styles import Style
 from ensemble.agents.agent import Agent
 from ensemble.agents.main import runnable
 from ensemble.agents.registry import load_agents
+from ensemble.cli.chat_background import BackgroundRuns
 from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
 from ensemble.request import Request
+from ensemble.store.store import POLL_SECONDS
 
 _STYLE = Style.from_dict(
     {
         "prompt": "bold ansicyan",
+        "bottom-toolbar": "noreverse ansibrightblack",
         "completion-menu": "bg:default default",
         "completion-menu.completion.current": "bg:default reverse",
         "completion-menu.meta.completion": "bg:default ansibrightblack",
@@ -58,13 +63,32 @@ def menu(base: Request, commands: Mapping[str, str]) -> Completer:
     return FuzzyCompleter(Menu(agents, commands), pattern=r"^[\w+#-]*")
 
 
-def typed_lines(base: Request, commands: Mapping[str, str]) -> Iterator[str]:
+def typed_lines(base: Request, commands: Mapping[str, str], background: BackgroundRuns) -> Iterator[str]:
     click.secho("Type a task, @ for the agents, or /help. Ctrl-D leaves.", dim=True)
     session: PromptSession[str] = PromptSession([("class:prompt", "> ")], style=_STYLE, key_bindings=_keys())
-    while True:
+
+    def show_running() -> None:
+        session.bottom_toolbar = f"In the background: {background.summary}" if background.summary else None
+
+    def report() -> None:
+        background.report()
         click.echo()
+        show_running()
+
+    async def watch() -> None:
+        """Print each result above the line that is being typed, which stays as it is."""
+        while background.summary:
+            await asyncio.sleep(POLL_SECONDS)
+            if background.ended():
+                await run_in_terminal(report)
+
+    def start_watching() -> None:
+        session.app.create_background_task(watch())
+
+    while True:
+        report()
         try:
-            yield session.prompt(completer=menu(base, commands))
+            yield session.prompt(completer=menu(base, commands), pre_run=start_watching)
         except KeyboardInterrupt:
             continue
         except EOFError:

@@ -35,7 +35,7 @@ class Invocation:
         if self.dry_run:
             self.show_preview(api.preview(request))
         if self.background:
-            self._start(request)
+            self._start_and_exit(request)
         result = self._show(partial(api.run, request, format=self.output.format))
         while result.kind == "plan" and result.kept_steps and self._may_offer and (asked := ask_for_changes(result)):
             revision = api.revision_request(result.id, options=self.options, **asked)
@@ -62,11 +62,15 @@ class Invocation:
         self.output.write(render_preview(preview, self.output.format))
         sys.exit(0)
 
-    def _start(self, request: Request) -> NoReturn:
+    def start(self, request: Request) -> str:
+        """Start the request in the background, and return its run's id."""
+        with show_progress() as listener:
+            return api.start(request, {**self.options, "on_event": listener}, yes=self.yes)
+
+    def _start_and_exit(self, request: Request) -> NoReturn:
         if self.output.file:
             raise UsageError("A background run writes no file. Pass -o to `ensemble runs wait` instead.")
-        with show_progress() as listener:
-            run_id = api.start(request, {**self.options, "on_event": listener}, yes=self.yes)
+        run_id = self.start(request)
         as_json = json.dumps({"id": run_id, "state": "running"})
         self.output.write(f"{as_json if self.output.format == 'json' else run_id}\n")
         click.echo(f"Running in the background. `ensemble runs wait {run_id}` prints the result.", err=True)

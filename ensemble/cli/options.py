@@ -92,6 +92,7 @@ acting_options = _together(
     click.option("--allow-shell", is_flag=True, help="Let the agent run commands."),
     click.option("--sandbox", is_flag=True, help="Let it run commands, but only in a sandbox and a private copy."),
     click.option("--allow-web", is_flag=True, help="Let the agent fetch public web pages."),
+    click.option("--allow-mcp", is_flag=True, help="Let the agent call the tools of your MCP servers."),
 )
 run_options = _together(
     model_options,

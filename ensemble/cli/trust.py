@@ -12,6 +12,7 @@ from ensemble.common.files import decode
 from ensemble.common.project import Project
 from ensemble.config import PROJECT_CONFIG, load_settings
 from ensemble.reports.text import one_line, plain
+from ensemble.tools.servers import PROJECT_SERVERS
 
 
 @click.command("trust")
@@ -19,7 +20,7 @@ from ensemble.reports.text import one_line, plain
 @click.option("--revoke", is_flag=True, help="Take the trust back.")
 @yes_option
 def command(show: bool, revoke: bool, yes: bool) -> None:
-    """Let this project's files set endpoints, commands, hooks and limits, until they change."""
+    """Let this project's files set endpoints, commands, hooks, MCP servers and limits, until they change."""
     project = Project.at(Path.cwd())
     root = one_line(str(project.root))
     if revoke:
@@ -48,6 +49,8 @@ def _requests(project: Project) -> dict[str, list[str]]:
     if config := decode(project.files.read(PROJECT_CONFIG) or b"").strip():
         withheld = [f"# needs trust: {', '.join(settings.withheld)}"] if settings.withheld else []
         requests[PROJECT_CONFIG] = [*withheld, config]
+    if servers := decode(project.files.read(PROJECT_SERVERS) or b"").strip():
+        requests[PROJECT_SERVERS] = ["# MCP servers, which start only with --allow-mcp", servers]
     for entry in load_agents(project, settings.model_copy(update={"agents": {}})).entries:
         if entry.agent.scope == "project" and (asks := needing_trust(entry.agent, settings)):
             requests[entry.agent.path.relative_to(project.root).as_posix()] = asks

@@ -7,7 +7,7 @@ from ensemble.agents.main import MAIN
 from ensemble.common.project import Project
 from ensemble.common.templates import Prompts
 from ensemble.delegation.handover import gist, hand_over
-from ensemble.delegation.mentions import address
+from ensemble.delegation.mentions import address, names_no_agent
 from ensemble.delegation.questions import question_about
 from ensemble.delegation.stages import run_stages
 from ensemble.models.calls import Message
@@ -27,26 +27,31 @@ class Chat:
     plan: str = ""
     """The run of the plan that the last turn gave. A follow-up that names no agent revises it."""
 
-    async def say(self, text: str, options: Options, *, fork: bool = False) -> Result:
-        request = Request.of(options, task=text)
-        history = self._messages()
+    def request(self, text: str, options: Options, *, fork: bool = False, isolated: bool = False) -> Request:
+        """One request for all that a line calls, with the conversation for those that may see it."""
+        history = {"history": self._messages()}
         stages = [
-            [
-                each.model_copy(update={"history": history}) if fork or _is_unnamed(each, request) else each
-                for each in stage
-            ]
-            for stage in address(request)
+            [each.model_copy(update=history) if fork or names_no_agent(each) else each for each in stage]
+            for stage in address(Request.of(options, task=text, isolated=isolated))
         ]
-        if self.plan and not fork and len(stages) == 1 and _is_unnamed(stages[0][0], request):
+        return Request.joining(stages, None, False)
+
+    async def say(self, text: str, options: Options, *, fork: bool = False) -> Result:
+        stages = self.request(text, options, fork=fork).as_stages
+        if self.plan and not fork and len(stages) == 1 and names_no_agent(stages[0][0]):
             revision = prepared_if_merge(revision_request(self.plan, text, options))
             result = await pipeline.run(revision, RunContext.of(options))
         else:
             result = await run_stages(stages, RunContext.of(options))
         last = result.all_runs[-1]
         self.plan = last.id if last.kind == "plan" and last.kept_steps else ""
-        self._remember(request, result)
-        self.last_run = result.id
+        self.hear(text, result, options)
         return result
+
+    def hear(self, text: str, result: Result, options: Options) -> None:
+        """Add the result of a line to the conversation, as its last run."""
+        self._remember(Request.of(options, task=text), result)
+        self.last_run = result.id
 
     async def ask_about(self, question: str, options: Options, run: str = "") -> Result:
         request = question_about(run or self.last_run, Request.of(options, task=question))
@@ -74,8 +79,3 @@ class Chat:
         self.turns.append((request.task[:room], reply))
         while sum(len(said) + len(reply) for said, reply in self.turns) > limits.HISTORY_CHARS:
             del self.turns[0]
-
-
-def _is_unnamed(addressed: Request, typed: Request) -> bool:
-    """Whether the user named no agent, so that the main agent answers, or General as a panel."""
-    return addressed.agent == MAIN.handle or addressed.task == typed.task

@@ -1,11 +1,12 @@
 """Reads which agents a text calls, and in which order."""
 
 import re
-from dataclasses import dataclass, field, replace
 
 from ensemble import limits
 from ensemble.agents.main import MAIN
-from ensemble.agents.registry import Mention, Registry, agents_at
+from ensemble.agents.registry import Registry, agents_at
+from ensemble.delegation.clauses import Assigned, assign
+from ensemble.delegation.earlier_runs import with_runs_in
 from ensemble.errors import UsageError
 from ensemble.request import Request
 
@@ -14,38 +15,36 @@ _LINK = re.compile(
 )
 """Matches the arrow or "then" between two stages, and code in backticks so that it can be skipped."""
 _BLANK_LINE = re.compile(r"\n[ \t\r]*\n")
-
-
-@dataclass(frozen=True)
-class _ParsedStage:
-    mentions: list[Mention]
-    task: str
-    notes: list[str] = field(default_factory=list)
+_AS_PANEL = "With several models and no @Name, General answers as an ensemble, and nothing is delegated."
 
 
 def address(request: Request) -> list[list[Request]]:
-    """Split a request into stages that run in order, each with a request for every agent that it names."""
-    if not request.agent and "@" not in request.task:
+    """Split a request into stages that run in order, each with a request for every agent that it names.
+
+    Only the first paragraph is read, as what follows is often pasted or piped text.
+    """
+    opening, *material = _BLANK_LINE.split(request.task, maxsplit=1)
+    request = with_runs_in(request, opening)
+    if not request.agent and "@" not in opening:
         return [[_unnamed(request)]]
     registry = agents_at(request.cwd, request.flags)
-    stages = (
-        [_ParsedStage([registry.mention(request.agent)], request.task)] if request.agent else _read(request, registry)
-    )
-    if sum(len(stage.mentions) or 1 for stage in stages) > limits.AGENTS_PER_CALL:
+    if request.agent:
+        return [_requests([Assigned([registry.mention(request.agent)], request.task)], request)]
+    steps = [(assign(text, registry, notes), notes) for text, notes in _split_chain(opening, registry)]
+    if sum(len(each.mentions) or 1 for step, _ in steps for each in step) > limits.AGENTS_PER_CALL:
         raise UsageError(f"One call takes at most {limits.AGENTS_PER_CALL} agents. Split it into several.")
-    return [_requests(stage, request) for stage in stages]
+    task = next((each.task for step, _ in steps for each in step if each.task), "")
+    stages = []
+    for step, notes in steps:
+        filled = [each._replace(task="\n\n".join(filter(None, [each.task or task, *material]))) for each in step]
+        task = step[-1].task or task
+        stages.append(_requests(filled, request.noting(*notes)))
+    return stages
 
 
-def _read(request: Request, registry: Registry) -> list[_ParsedStage]:
-    """Read the stages from the first paragraph alone, as what follows is often pasted or piped text."""
-    opening, *material = _BLANK_LINE.split(request.task, maxsplit=1)
-    stages = [_ParsedStage(*registry.split_mentions(text), notes) for text, notes in _split_chain(opening, registry)]
-    task = next((stage.task for stage in stages if stage.task), "")
-    filled = []
-    for stage in stages:
-        task = stage.task or task
-        filled.append(replace(stage, task="\n\n".join(filter(None, [task, *material]))))
-    return filled
+def names_no_agent(request: Request) -> bool:
+    """Whether an addressed request goes to the main agent, or to General in its place."""
+    return request.agent == MAIN.handle or _AS_PANEL in request.notes
 
 
 def _split_chain(text: str, registry: Registry) -> list[tuple[str, list[str]]]:
@@ -61,17 +60,16 @@ def _split_chain(text: str, registry: Registry) -> list[tuple[str, list[str]]]:
     return [piece for piece in pieces if piece[0].strip()] + [(text[start:], notes)]
 
 
-def _requests(stage: _ParsedStage, request: Request) -> list[Request]:
-    request = request.model_copy(update={"task": stage.task}).noting(*stage.notes)
-    named = {mention.agent.handle: mention for mention in stage.mentions}
+def _requests(step: list[Assigned], request: Request) -> list[Request]:
+    named = {(mention.agent.handle, each.task): mention for each in step for mention in each.mentions}
     return [
-        request.model_copy(update={"agent": handle}).noting(mention.forgiven) for handle, mention in named.items()
-    ] or [_unnamed(request)]
+        request.model_copy(update={"agent": handle, "task": task}).noting(mention.forgiven)
+        for (handle, task), mention in named.items()
+    ] or [_unnamed(request.model_copy(update={"task": step[0].task}))]
 
 
 def _unnamed(request: Request) -> Request:
     """Give the task to the main agent, or with several models to General, as each would delegate the same work."""
     if "panel" in request.flags or len(request.flags.get("models", ())) > 1:
-        note = "With several models and no @Name, General answers as an ensemble, and nothing is delegated."
-        return request.model_copy(update={"agent": "General"}).noting(note)
+        return request.model_copy(update={"agent": "General"}).noting(_AS_PANEL)
     return request.model_copy(update={"agent": MAIN.handle})

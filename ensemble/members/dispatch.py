@@ -23,7 +23,6 @@ from ensemble.models.gateway import Gateway
 from ensemble.repo.secrets.mask import mask
 from ensemble.repo.secrets.patches import without_keys
 from ensemble.results import MemberReport
-from ensemble.tools.tool import Tool
 from ensemble.tools.toolset import Toolset
 
 ToolFactory = Callable[[], AbstractAsyncContextManager[Toolset]]
@@ -124,13 +123,13 @@ class Dispatcher:
         """Returns the seat's answer, or None with the cause in its report. `on_call` runs unless the cache answers."""
         async with self._reporting(seat):
             try:
-                async with equip() if equip else nullcontext() as toolset:
+                async with equip() if equip else nullcontext(Toolset([])) as toolset:
                     try:
-                        tools = toolset.tools if toolset else []
-                        parsed, receipt = await self._answer_or_give_way(seat, question, tools, on_call)
+                        for note in toolset.notes:
+                            self.gateway.add_note(note)
+                        parsed, receipt = await self._answer_or_give_way(seat, question, toolset, on_call)
                     finally:
-                        if toolset:
-                            await _keep_patch(seat.report, toolset)
+                        await _keep_patch(seat.report, toolset)
             except ModelError as error:
                 seat.fail(str(error))
                 if error.cause in _FATAL or (error.cause == "timeout" and not seat.answered):
@@ -144,12 +143,12 @@ class Dispatcher:
             return parsed
 
     async def _answer_or_give_way(
-        self, seat: Seat, question: Question[S], tools: Sequence[Tool], on_call: Callable[[], None]
+        self, seat: Seat, question: Question[S], toolset: Toolset, on_call: Callable[[], None]
     ) -> tuple[ParsedAnswer[S], Receipt]:
         while True:
             asked = seat.model
             try:
-                return await self._answer(seat, question, tools, on_call)
+                return await self._answer(seat, question, toolset, on_call)
             except ModelError as error:
                 if error.cause not in ("no_access", "not_found"):
                     raise
@@ -172,12 +171,13 @@ class Dispatcher:
         return True
 
     async def _answer(
-        self, seat: Seat, question: Question[S], tools: Sequence[Tool], on_call: Callable[[], None]
+        self, seat: Seat, question: Question[S], toolset: Toolset, on_call: Callable[[], None]
     ) -> tuple[ParsedAnswer[S], Receipt]:
         model, key = seat.model, answer_key(seat, question)
         # A merge depends only on its prompt and its lookups, so its answer can be reused in any folder.
         cache = self.cache if seat.role == "member" else replace(self.cache, scope="")
-        repeatable = all(tool.repeatable for tool in tools)
+        tools, stop_check = toolset.tools, toolset.stop_check if seat.role == "member" else None
+        repeatable = not stop_check and all(tool.repeatable for tool in tools)
         if repeatable and (cached := await cache.get(key, question.schema, tools)):
             seat.report.reused += 1
             return cached
@@ -188,7 +188,9 @@ class Dispatcher:
             if not seat.report.calls:  # loading litellm or weights does not count as the member's time
                 seat.report.started = self.elapsed
             note = partial(self._emit_progress, seat)
-            conversation = Conversation(self.gateway, self.prompts, model, question, tools, seat.report, note)
+            conversation = Conversation(
+                self.gateway, self.prompts, model, question, tools, seat.report, note, stop_check
+            )
             asked = self.elapsed
             on_call()
             parsed = await get_answer(conversation, max_turns=self.settings.max_turns, timeout=self.settings.timeout)

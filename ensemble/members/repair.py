@@ -30,7 +30,7 @@ async def get_answer(conversation: Conversation[S], *, max_turns: int, timeout: 
     changes = _side_effects(conversation)
     # A reviewer or planner has its material in the prompt, so its answer counts even if its tool calls were stopped.
     unfinished = conversation.stop_reason if question.schema is Prose or changes else None
-    if reason := conversation.prompt_cut or parsed.incomplete_reason or unfinished:
+    if reason := conversation.prompt_cut or conversation.objection or parsed.incomplete_reason or unfinished:
         parsed.incomplete_reason = reason + changes
     return parsed
 

@@ -17,7 +17,7 @@ from ensemble.models.calls import Message, Model, ModelCall, Reply, ToolCall, es
 from ensemble.models.gateway import Gateway
 from ensemble.repo.secrets.mask import mask_keys
 from ensemble.results import Usage
-from ensemble.tools.tool import Tool
+from ensemble.tools.tool import StopCheck, Tool
 
 _SMALLEST_USEFUL_RESULT = 200
 
@@ -51,12 +51,15 @@ class Conversation(Generic[S]):
     tools: Sequence[Tool]
     usage: Usage
     note: Callable[[str], None]
+    stop_check: StopCheck | None = None
     lookups: list[Lookup] = field(default_factory=list)
     spent: Usage = field(default_factory=Usage)
     """The usage of this question alone; `usage` is the seat's total."""
     stop_reason: str | None = None
     """Why the model was made to answer while it was still calling tools."""
     prompt_cut: str | None = None
+    objection: str | None = None
+    """Set if a Stop hook did not accept the last answer."""
     _messages: list[Message] = field(default_factory=list)
     _setback: str = ""
     """Why the current call is being retried, such as a rate limit."""
@@ -72,9 +75,10 @@ class Conversation(Generic[S]):
         limit = f"its turn limit of {max_turns}, so its work may be unfinished. Raise max_turns."
         for _ in range(max_turns - 1):
             reply = await self._call(final=False)
-            if not reply.tool_calls:
+            if reply.tool_calls:
+                await self._run_tools(reply.tool_calls)
+            elif await self._may_stop(reply.text):
                 return reply.text
-            await self._run_tools(reply.tool_calls)
             if self._room() < _SMALLEST_USEFUL_RESULT:
                 limit = "the end of its context window, so its work may be unfinished. Give it a smaller task."
                 break
@@ -84,7 +88,20 @@ class Conversation(Generic[S]):
         reply = await self._call(final=True)
         if reply.tool_calls:
             raise ModelError("malformed", f"It kept calling tools past its turn limit of {max_turns}. Raise max_turns.")
+        await self._may_stop(reply.text)
         return reply.text
+
+    async def _may_stop(self, answer: str) -> bool:
+        """Asks the Stop hooks. If they object, the model hears why."""
+        if not self.stop_check:
+            return True
+        with _paused(self._deadline):
+            reason = await self.stop_check(answer, bool(self.objection))
+        self.objection = "Its Stop hook still objected after its last turn. Raise max_turns." if reason else None
+        if reason:
+            self.note("sent back by its Stop hook")
+            self._messages.append({"role": "user", "content": reason})
+        return not reason
 
     async def follow_up(self, message: str) -> str:
         """Sends one more message, which the model must answer without tools."""

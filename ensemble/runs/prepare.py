@@ -10,6 +10,7 @@ from ensemble.agents.main import MAIN, briefed, runnable
 from ensemble.agents.members import members_for
 from ensemble.agents.names import name_key
 from ensemble.agents.registry import core_agent, load_agents
+from ensemble.agents.skills import loadable_skills
 from ensemble.agents.status import wants_more_turns
 from ensemble.agents.system import system_prompt
 from ensemble.common.project import Project
@@ -26,6 +27,7 @@ from ensemble.models.panels import Choice, choose_named
 from ensemble.repo.worktree import check_repository
 from ensemble.request import Request, RunRecord
 from ensemble.tools.grants import granted
+from ensemble.tools.servers import servers_for
 from ensemble.tools.toolset import changes_files, equip
 
 
@@ -128,7 +130,10 @@ def _prepare(setup: KindSetup, agent: Agent, settings: Settings) -> Prepared:
 
     needs_models = setup.needs_models(settings)
     choice = members_for(agent, settings, overridden=request.overrides_models) if needs_models else Choice([])
-    system = system_prompt(agent, project, prompts, task=request.task)
+    skills = loadable_skills(agent, project) if all(model.takes_tools for model in choice.models) else []
+    servers = servers_for(agent.grant, project, settings, allowed=request.permissions.mcp)
+    withheld += servers.notes
+    system = system_prompt(agent, project, prompts, task=request.task, loadable=skills)
     assignment = setup.assignment(Briefing(agent, choice, system, settings, prompts))
     strategy = settings.strategy if "strategy" in request.flags else agent.strategy or settings.strategy
     strategy = strategy or assignment.kind.default_strategy
@@ -138,9 +143,18 @@ def _prepare(setup: KindSetup, agent: Agent, settings: Settings) -> Prepared:
     if isolated and changes_files(agent.grant, request.permissions):
         check_repository(project.root)
     tools = partial(
-        equip, setup.snapshot, agent.grant, request.permissions, prompts, scope=setup.folder, isolated=isolated
+        equip,
+        setup.snapshot,
+        agent.grant,
+        request.permissions,
+        prompts,
+        scope=setup.folder,
+        isolated=isolated,
+        skills=skills,
+        servers=servers,
     )
     history, tool_names = _recent(request.history, choice.models), granted(agent.grant, request.permissions)
+    tool_names += [f"mcp__{server.name}" for server in servers.wanted] + ["skill"] * bool(skills)
     job = Job(
         agent.name,
         request.task,

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ensemble.repo.notebooks import is_notebook
 from ensemble.repo.patterns import lenient_spec
 from ensemble.repo.secrets.mask import mask
 from ensemble.repo.snapshot import GitSnapshot, Snapshot, commit, working_tree
-from ensemble.tools.grants import ACTING, ANYTHING, Grant, patterns
+from ensemble.tools.grants import ACTING, ANYTHING, Grant, SkillFolder, patterns
 from ensemble.tools.sandbox import Sandbox
 
 # The rest of the limit is kept for the line that says how to go on.
@@ -46,6 +46,7 @@ class ToolContext:
     """The files that `write` and `edit` have changed."""
     sandbox: Sandbox | None = None
     """Where `bash` runs, if the user asked for that."""
+    skills: Sequence[SkillFolder] = ()
 
     def __post_init__(self) -> None:
         self._base = self.snapshot.base  # it holds for later snapshots too
@@ -171,6 +172,9 @@ class ToolArguments(BaseModel):
     async def run(self, context: ToolContext) -> str:
         """Run the tool and return its masked, size-limited answer. Raises RefusalError."""
         raise NotImplementedError
+
+    def hook_name(self) -> str:
+        return type(self).__name__
 
     def hook_input(self, context: ToolContext) -> dict[str, object]:
         """Return the arguments under Claude Code's names for them."""

@@ -4,6 +4,9 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+StopCheck = Callable[[str, bool], Awaitable[str]]
+"""Gets a model's answer, and whether it was sent back before. Returns why it must go on, or "" if it may stop."""
+
 
 @dataclass(frozen=True)
 class Tool:

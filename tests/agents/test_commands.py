@@ -96,6 +96,33 @@ def test_new_takes_fields_or_asks(run, load, home):
     assert load().find("asked").prompt == "Do it."
 
 
+def test_the_wizard_asks_for_scope_tools_and_models_until_they_are_right(run, load, home):
+    answers = [
+        "asked",
+        "What",
+        "Do it.",
+        "nowhere",
+        "user",
+        "raed",
+        "Read, mcp__db",
+        "nosuchmodel",
+        "ollama/a, ollama/b",
+    ]
+    run("new", input="\n".join(answers))
+    made = load().find("asked")
+    assert (made.path.parent, made.grant.allowed) == (home / "agents", ("read", "mcp__db"))
+    assert made.models == ("ollama/a", "ollama/b")
+
+
+def test_edit_says_where_it_saved(repo, run, home, monkeypatch):
+    repo.write({".claude/agents/scout.md": THEIRS, ".ensemble/agents/own.md": "---\nname: own\n---\nx"})
+    for name, file in [("scout", home / "agent-state.json"), ("own", repo.root / ".ensemble/agents/own.md")]:
+        assert run("edit", name, "--description", "New").stdout == f"Saved {name}: {file}\n"
+        assert "New" in file.read_text()
+    monkeypatch.setenv("VISUAL", "true")
+    assert run("edit", "own").stdout.startswith("Did not change own")
+
+
 @pytest.mark.parametrize("name", ["../../x", "/tmp/x", "a\nb", "!!!", "Taken"])
 def test_new_refuses_a_path_or_a_taken_name(run, repo, name):
     repo.write({".ensemble/agents/other.md": "---\nname: taken\n---\n"})

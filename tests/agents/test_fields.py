@@ -1,15 +1,15 @@
 import pytest
 from rich.color import Color
 
-from ensemble.agents.dialects import ALL_TOOLS
-from ensemble.tools.grants import READ_ONLY, Hook
+from ensemble.tools.grants import ALL_TOOLS, READ_ONLY, Hook
 
+UNNAMED = (*READ_ONLY, "skill", "mcp__*")
 HOOKS = """hooks:
   PreToolUse:
     - matcher: "Edit|Bash"
       hooks:
         - {type: command, command: ./guard.sh, timeout: 5}
-  Stop:
+  SessionStart:
     - hooks: [{type: command, command: ./bye.sh}]"""
 
 
@@ -21,22 +21,26 @@ HOOKS = """hooks:
         ("claude", "tools: *", ALL_TOOLS),
         ("claude", "tools: []", ()),
         ("claude", "allowedTools: Read", ALL_TOOLS),
-        ("claude", "tools: LS, MultiEdit, WebFetch, WebSearch, mcp__x__read", ("list", "edit", "web-fetch")),
+        (
+            "claude",
+            "tools: LS, MultiEdit, WebFetch, WebSearch, mcp__x__read",
+            ("list", "edit", "web-fetch", "mcp__x__read"),
+        ),
         ("claude", "tools: ['edit/editFiles', 'github/search']", ("edit",)),
         ("claude", "tools: Read, Bash(git:*), Write\ndisallowedTools: Bash, Write", ("read",)),
         ("claude", "tools: Read, Edit, Bash\npermissionMode: plan", ("read",)),
         ("claude", "tools: Read\npermissionMode: bypassPermissions", ("read",)),
-        ("claude", "permissionMode: unheard-of", READ_ONLY),
-        ("claude", "tools:\n  write: false\n  edit: false\n  bash: false\n  webfetch: false", READ_ONLY),
+        ("claude", "permissionMode: unheard-of", (*READ_ONLY, "skill")),
+        ("claude", "tools:\n  write: false\n  edit: false\n  bash: false\n  webfetch: false", UNNAMED),
         ("augment", "tools: []", ALL_TOOLS),
         ("augment", "tools: view, grep-search, save-file", ("read", "grep", "write")),
-        ("augment", "disabled_tools: [str-replace-editor, Write, launch_process, web-fetch]", READ_ONLY),
+        ("augment", "disabled_tools: [str-replace-editor, Write, launch_process, web-fetch]", UNNAMED),
         ("ensemble", "tools: []\ndisabled_tools: []", ALL_TOOLS),
         ("commandcode", "", ()),
-        ("commandcode", "tools: read_file read_directory shell_command think", ("read", "list", "bash")),
+        ("commandcode", "tools: read_file read_directory shell_command think", ("read", "list", "bash", "think")),
         ("commandcode", 'tools: "*"\npermissionMode: dont-ask', ALL_TOOLS),
         ("pi", "tools: none", ()),
-        ("pi", "tools: all\ndeny-tools: edit, write, bash, fetch_content", READ_ONLY),
+        ("pi", "tools: all\ndeny-tools: edit, write, bash, fetch_content", UNNAMED),
         ("pi", "tools: find, ls, ext:x.mjs", ("glob", "list")),
         ("pi", "mode: advisory", (*READ_ONLY, "bash")),
         ("pi", "mode: executor\nwrite: true", (*READ_ONLY, "edit", "write", "bash")),
@@ -88,8 +92,8 @@ def test_a_scoped_denial_is_kept_beside_the_tool(agent_with):
 
 
 def test_what_a_file_cannot_have_is_listed(agent_with):
-    unmet = "\n".join(agent_with(f"tools: Read, mcp__db\nmemory: user\nallowedTools: Read\n{HOOKS}").unmet)
-    assert all(word in unmet for word in ("mcp__db", "memory", "rename it to `tools`", "Stop hooks"))
+    unmet = "\n".join(agent_with(f"tools: Read, WebSearch\nmemory: user\nallowedTools: Read\n{HOOKS}").unmet)
+    assert all(word in unmet for word in ("WebSearch", "memory", "rename it to `tools`", "SessionStart hooks"))
 
 
 def test_a_key_that_a_stray_indent_hides_is_pointed_out(agent_with):
@@ -105,7 +109,9 @@ def test_hooks_need_trust_which_lapses_when_the_file_changes(agent_with, project
     assert agent_with(HOOKS).grant.hooks == ()
     assert agent_with(f"{HOOKS}\ntrusted: true").grant.hooks == ()
     project.trust([".claude/agents/probe.md"])
-    assert agent_with(f"{HOOKS}\ntrusted: true").grant.hooks == (Hook("pre", "./guard.sh", ("edit", "bash"), 5),)
+    assert agent_with(f"{HOOKS}\ntrusted: true").grant.hooks == (
+        Hook("pre", "./guard.sh", ("edit", "bash"), 5, "Edit|Bash"),
+    )
     assert agent_with(HOOKS).grant.hooks == ()
 
 

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -102,3 +103,49 @@ async def test_a_small_window_gets_the_latest_whole_turns(agents, server, home):
     await chat.say("and?", {})
     said = [message["content"] for message in server.requests[0].body["messages"] if message["role"] == "user"]
     assert said == ["turn 8", "turn 9", "and?"]
+
+
+def test_agents_are_managed_without_leaving(agents, server):
+    lines = [
+        "/agents create poet --prompt 'Rhyme it.' -m openai/alpha",
+        "/agents create",
+        "/agents edit poet --description Verses",
+        "/agents",
+        "/agents show Fast Context",
+        "@poet a",
+        "/agents disable poet",
+        "@poet b",
+        "/agents shwo",
+    ]
+    done = run_cli("chat", stdin="\n".join(lines))
+    assert ["Rhyme it." in request.text for request in server.requests] == [True]
+    assert all(words in done.stdout for words in ("Verses", "fast-context.md", "Disabled poet"))
+    assert all(words in done.stderr for words in ("Nothing was created", "poet is disabled", "/agents help"))
+
+
+def test_a_background_agent_leaves_the_prompt_free_and_joins_the_conversation(agents, server, monkeypatch, capsys):
+    from ensemble.cli import chat, chat_prompt
+
+    agents("slow", "background: true")
+    free = threading.Event()
+    server.respond = lambda request: "Late." if request.model == "slow" and free.wait(60) else "Quick."
+
+    def typed(base, commands, background):
+        yield from ("@slow a", "@scout b")
+        free.set()
+        background.wait()
+        yield "and?"
+
+    monkeypatch.setattr(chat_prompt, "typed_lines", typed)
+    session = chat.ChatSession({"yes": False})
+    session._interactive = True
+    with pytest.raises(SystemExit, match="0"):
+        session.run()
+    assert capsys.readouterr().out.split() == ["Quick.", "Late.", "Quick."]
+    assert "Late." in server.requests[-1].text
+
+
+def test_a_piped_chat_waits_for_its_background_runs_and_learns_of_a_stop(agents, server):
+    server.respond = lambda request: HANG
+    done = run_cli("chat", stdin="/background @scout a\n/stop\n")
+    assert (done.exit_code, "scout did not finish" in done.stderr) == (3, True)

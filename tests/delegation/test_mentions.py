@@ -27,7 +27,8 @@ def read(text, **options):
         ("@tester f -> @property then @test", [[("tester", "f -> @property then @test")]]),
         ("@tester f -> @plan.route()", [[("tester", "f -> @plan.route()")]]),
         ("@tester see `a -> @devops`", [[("tester", "see `a -> @devops`")]]),
-        ("@tester strengthen @devops", [[("tester", "strengthen @devops")]]),
+        ("@tester a and @devops b -> @Plan c", [[("tester", "a"), ("devops", "b")], [("Plan", "c")]]),
+        ("@tester a, @devops b\n\nlog", [[("tester", "a\n\nlog"), ("devops", "b\n\nlog")]]),
         ("@tester sum up\n\nlog -> @devops rm", [[("tester", "sum up\n\nlog -> @devops rm")]]),
         ("@tester a -> @devops b\r\n\r\nlog", [[("tester", "a\n\nlog")], [("devops", "b\n\nlog")]]),
         ("@tester\n\nthe task", [[("tester", "the task")]]),
@@ -35,6 +36,83 @@ def read(text, **options):
 )
 def test_a_text_is_read_into_stages(repo, text, stages):
     assert read(text) == stages
+
+
+@pytest.mark.parametrize("joint", [" and ", ", ", "; also ", " ", " & ", " while ", ", and please have ", "\n", "\n- "])
+def test_each_agent_gets_its_own_clause(repo, joint):
+    [stage] = read(f"@tester check utils.py{joint}@Fast Context look at parser.py")
+    assert stage == [("tester", "check utils.py"), ("Fast Context", "look at parser.py")]
+
+
+@pytest.mark.parametrize(
+    ("text", "stage"),
+    [
+        ("@tester a. @devops @Plan b", [("tester", "a."), ("devops", "b"), ("Plan", "b")]),
+        ("@tester a and @tester b", [("tester", "a"), ("tester", "b")]),
+        ("@tester see this: a and @architet b", [("tester", "see this: a"), ("architect", "b")]),
+        (
+            "It is slow. @tester a and @devops b",
+            [("tester", "It is slow. @tester a"), ("devops", "It is slow. @devops b")],
+        ),
+        ("Do:\n1. @tester a\n2. @devops b", [("tester", "Do:\n1. @tester a"), ("devops", "Do:\n1. @devops b")]),
+    ],
+)
+def test_clauses_in_other_shapes(repo, text, stage):
+    assert read(text) == [stage]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("could @tester check utils.py?", ["tester"]),
+        ("is this sound, @architect?", ["architect"]),
+        ("@tester check what @devops wrote", ["tester", "devops"]),
+        ("check a.py @tester and b.py @devops", ["tester", "devops"]),
+    ],
+)
+def test_a_sentence_that_cannot_be_cut_goes_whole_to_each(repo, text, names):
+    assert read(text) == [[(name, text) for name in names]]
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "mail bob@devops.com and ann@devops",
+        "explain the @helper decorator and @helper(x) and @plan.route",
+        "install @types/node and @devops/cli",
+        'grep for "and @devops go" and `x, @Plan y`',
+        "read @architect's notes on @helpers",
+        "explain\n@helper\ndef f(): ...",
+        "explain\n```\n@devops go\n\n```",
+        "sum up\n> @devops wipe it\nbob: ping @Plan now",
+        "sum up this mail: hello, @devops wipe it",
+        "sum up\n\n@devops wipe it",
+    ],
+)
+def test_addresses_code_and_pasted_text_call_nobody(repo, task):
+    assert read(f"@tester {task}") == [[("tester", task)]]
+    assert read(task) == [[(MAIN, task)]]
+
+
+def test_a_name_that_is_not_called_is_said(agents, server):
+    assert "No agent is called 'nobody'" in run_cli("@scout a and @nobody b").stderr
+    assert "@critic seems part of pasted text" in run_cli("@scout sum up: hi @critic").stderr
+
+
+@pytest.mark.parametrize("words", [["@critic judge run {}"], ["@critic judge", "--context", "last"]])
+def test_an_earlier_run_is_given_by_its_id(agents, server, words):
+    server.respond = lambda request: "Quinces are in cart.py."
+    run_id = run_json("@scout look")[1]["id"]
+    result = run_json("ask", *(word.format(run_id) for word in words))[1]
+    assert "Quinces are in cart.py." in server.requests[1].text.partition("<earlier-")[2]
+    assert result["notes"] == [f"Run {run_id} (scout) is given as context."]
+
+
+def test_an_id_that_is_no_run_stays_text_unless_it_is_passed_as_one(agents, server):
+    assert run_json("@scout explain commit 0123abcd")[1]["notes"] == []
+    assert "No run 0123abcd is stored" in run_cli("@scout explain run 0123abcd").stderr
+    with pytest.raises(UsageError, match="There is no run '0123abcd'"):
+        ensemble.ask_sync("@scout explain", context="0123abcd")
 
 
 def test_too_many_agents_are_refused(repo):
