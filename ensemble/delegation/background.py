@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 
+from ensemble.common.network import use_system_settings
 from ensemble.delegation.stages import admit, run_stages
 from ensemble.errors import UsageError
 from ensemble.kinds import find_kind
@@ -65,4 +66,5 @@ def _work(run_id: str, *, yes: bool) -> None:
 
 
 if __name__ == "__main__":
+    use_system_settings()
     _work(sys.argv[1], yes="--yes" in sys.argv)

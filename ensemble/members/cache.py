@@ -58,6 +58,7 @@ class Cache:
             entry = self._load(key)
             lookups = [Lookup(*lookup) for lookup in entry["lookups"]]
             parsed = ParsedAnswer(schema.model_validate(entry["value"]), entry["text"], repaired=entry["repaired"])
+            parsed.losses = entry.get("losses", [])
             receipt = Receipt.model_validate(entry["receipt"])
         except (ValueError, KeyError, TypeError):
             return None
@@ -71,6 +72,7 @@ class Cache:
             "value": parsed.value.model_dump(mode="json"),
             "text": parsed.raw or "",
             "repaired": parsed.repaired,
+            "losses": parsed.losses,
             "lookups": lookups,
             "receipt": receipt.model_dump(),
         }

@@ -180,6 +180,8 @@ class Dispatcher:
         repeatable = not stop_check and all(tool.repeatable for tool in tools)
         if repeatable and (cached := await cache.get(key, question.schema, tools)):
             seat.report.reused += 1
+            for loss in cached[0].losses:
+                self.gateway.add_note(loss)
             return cached
         async with self._slot(model):
             if seat.fatal_error:
@@ -195,6 +197,7 @@ class Dispatcher:
             on_call()
             parsed = await get_answer(conversation, max_turns=self.settings.max_turns, timeout=self.settings.timeout)
         receipt = Receipt(**dict(conversation.spent), seconds=self.elapsed - asked)
+        parsed.losses = conversation.losses
         if repeatable and parsed.sound:
             cache.put(key, parsed, conversation.lookups, receipt)
         return parsed, receipt

@@ -97,6 +97,8 @@ class ParsedAnswer(Generic[S]):
     """Passages of the text that the value does not hold, and that must not be lost."""
     harmless: bool = False
     """What is malformed is a failed member's words, with no sign of a claim."""
+    losses: list[str] = field(default_factory=list)
+    """Notes on what the model had to answer without, such as its tools. They hold for a reused answer too."""
 
     @property
     def sound(self) -> bool:

@@ -58,6 +58,7 @@ class Conversation(Generic[S]):
     stop_reason: str | None = None
     """Why the model was made to answer while it was still calling tools."""
     prompt_cut: str | None = None
+    losses: list[str] = field(default_factory=list)
     objection: str | None = None
     """Set if a Stop hook did not accept the last answer."""
     _messages: list[Message] = field(default_factory=list)
@@ -132,6 +133,7 @@ class Conversation(Generic[S]):
             self.spent.add(used)
         self._setback = ""
         self._messages.append(reply.message)
+        self.losses += [loss for loss in reply.losses if loss not in self.losses]
         self.prompt_cut = self.prompt_cut or reply.prompt_cut
         return replace(reply, text=mask_keys(reply.text))  # an endpoint knows its key, and may repeat it
 

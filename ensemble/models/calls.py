@@ -70,6 +70,8 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     prompt_cut: str | None = None
     """A message for the user, if the server read far fewer tokens than it was sent."""
+    losses: list[str] = field(default_factory=list)
+    """Notes for the report, on what the model had to answer without."""
 
 
 def estimate_tokens(text: str) -> int:

@@ -108,9 +108,12 @@ class Gateway:
             exchange.able = replace(exchange.able, reads_schema=False)  # some servers ignore the parameter
         if exchange.able != able:  # remembered only now that the fallback has worked
             self._learnt[model] = exchange.able
-        for loss in losses(model, exchange.able, with_tools=bool(call.tools)):
+        return self._with_losses(reply, losses(model, exchange.able, with_tools=bool(call.tools)))
+
+    def _with_losses(self, reply: Reply, lost: list[str]) -> Reply:
+        for loss in lost:
             self.add_note(loss)
-        return reply
+        return replace(reply, losses=lost)
 
     async def _attempt(self, exchange: _Exchange) -> Reply | None:
         """Sends the call once. Returns None after adjusting the exchange so that another attempt may work."""
@@ -164,7 +167,7 @@ class Gateway:
         most = model.max_output_tokens
         async with self.budget.reserve(_worst_case(model, input_tokens), most, most) as reservation:
             usage.add(Usage(calls=1, cost=cost_of(model, 0, 0)))
-            output = await programs.complete(model, call, self._prompts, self.add_note)
+            output = await programs.complete(model, call, self._prompts)
             text, used = output.text, output.usage
             if not used.input_tokens:
                 used = Usage(input_tokens=input_tokens, output_tokens=estimate_tokens(text))
@@ -172,7 +175,7 @@ class Gateway:
             usage.add(used)
             reservation.cost = used.cost or 0.0
         check_size(text)
-        return Reply(text, {"role": "assistant", "content": text})
+        return self._with_losses(Reply(text, {"role": "assistant", "content": text}), output.losses)
 
 
 def _fallback(able: Abilities, request: dict[str, Any], error: ModelError) -> tuple[Abilities, str] | None:

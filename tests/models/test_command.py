@@ -53,7 +53,7 @@ def install(tmp_path, monkeypatch):
 
 async def ask(name="cli/claude", call=QUESTION, **settings):
     model = resolve_model(name, Settings.model_validate(settings))
-    return (await programs.complete(model, call, Prompts(), print)).text
+    return (await programs.complete(model, call, Prompts())).text
 
 
 async def failure(name="cli/claude"):

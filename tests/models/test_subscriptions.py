@@ -77,9 +77,11 @@ async def test_the_tools_are_closed_without_the_token(tmp_path):
 
 def test_the_report_names_a_member_without_tools(review_with, home):
     (home / "config.yaml").write_text("model_settings: {mine: {command: [claude]}}")
-    _, result = review_with(CLEAN, "-m", "cli/claude", "-m", "mine")
-    assert "cli/claude did not connect to its tools, so it saw only its prompt." in result["notes"]
-    assert "mine takes no tools, so it saw only its prompt." in result["notes"]
+    for reused in (0, 1):
+        _, result = review_with(CLEAN, "-m", "cli/claude", "-m", "mine")
+        assert [member["reused"] for member in result["members"]] == [reused, reused]
+        assert "cli/claude did not connect to its tools, so it saw only its prompt." in result["notes"]
+        assert "mine takes no tools, so it saw only its prompt." in result["notes"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -64,11 +63,8 @@ def _locate(program: str) -> str | None:
     return None
 
 
-async def complete(model: Model, call: ModelCall, prompts: Prompts, note: Callable[[str], None]) -> Output:
-    """Runs the program for its answer. `note` is told which tools it had to do without.
-
-    There is no timeout here: cancelling ends the program and its children.
-    """
+async def complete(model: Model, call: ModelCall, prompts: Prompts) -> Output:
+    """Runs the program for its answer. There is no timeout here: cancelling ends the program and its children."""
     preset = preset_of(model)
     wanted = () if call.final else call.tools
     tools = [tool for tool in wanted if preset and tool.name in READ_ONLY]
@@ -87,9 +83,10 @@ async def complete(model: Model, call: ModelCall, prompts: Prompts, note: Callab
             options += preset.tool_options(await stack.enter_async_context(server.listening(private)), folder)
         output = _read(model, await _run(model, options, folder, prompt), prompt)
     if wanted and not (tools and server.used):
-        note(f"{model.name} {'did not connect to its' if tools else 'takes no'} tools, so it saw only its prompt.")
+        why = "did not connect to its tools" if tools else "takes no tools"
+        output.losses.append(f"{model.name} {why}, so it saw only its prompt.")
     elif lost := [tool.name for tool in wanted if tool not in tools]:
-        note(f"{model.name} gets only the tools that read, so it had no {', '.join(lost)}.")
+        output.losses.append(f"{model.name} gets only the tools that read, so it had no {', '.join(lost)}.")
     return output
 
 

@@ -21,6 +21,8 @@ class Output:
     text: str = ""
     usage: Usage = field(default_factory=Usage)
     error: str | None = None
+    losses: list[str] = field(default_factory=list)
+    """Notes on the tools that it had to do without."""
 
 
 class Preset:
