@@ -7,6 +7,7 @@ from ensemble.errors import UsageError
 from ensemble.importers import FreeFormError, read_answer
 from ensemble.reports import render
 from ensemble.results import Decision, Finding, MemberReport, Option, PlanResult, ReviewResult, Skipped, Source, Step
+from tests.reports.samples import later_review
 
 BY = [Source(member="x", index=0)]
 SEATS = [MemberReport(name="x", model="m", calls=1), MemberReport(name="y", model="m", status="failed", error="404")]
@@ -83,3 +84,10 @@ def test_json_needs_neither_litellm_nor_the_markdown_parser():
         "sys.exit('litellm' in sys.modules or 'markdown_it' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_proof_and_a_cause_do_not_run_into_the_ruling():
+    review = later_review()
+    findings = read_answer("review", "a", render(review), "a").findings
+    assert fields(findings, "title detail fix") == fields(review.findings, "title detail fix")
+    assert not any("pytest" in each.reason or "Cause" in each.suggestion for each in findings)

@@ -6,6 +6,7 @@ from ensemble import limits
 from ensemble.common.templates import Prompts
 from ensemble.mcp.pages import page_of
 from ensemble.results import Finding, ReviewResult, Skipped, TextResult
+from tests.reports.samples import later_review
 
 
 def all_pages(result):
@@ -39,3 +40,11 @@ def test_a_flood_of_problems_does_not_push_the_verdict_off_the_page():
     pages = all_pages(review)
     assert "# Review incomplete" in pages[0]
     assert all("incomplete (not a pass)" in page.splitlines()[0] for page in pages)
+
+
+def test_the_overview_has_each_findings_state_and_what_was_fixed():
+    review = later_review()
+    review.notes = ["A long note. " * 5_000]
+    first = all_pages(review)[0]
+    for phrase in ("blocking · new · reproduced", "still open · disputed", "6. Refunds can be negative", "2 slices"):
+        assert phrase in first
