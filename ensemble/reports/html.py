@@ -28,7 +28,7 @@ def report(result: Result, frame: str = "page.html") -> str:
         "fold_label": diffs.fold_label,
         "layout": graph.layout,
         "marks_in": _marks_in,
-        "search_text": partial(_search_text, result=result, own_words=own_words),
+        "search_text": partial(_search_text, own_words=own_words),
         "SEVERITIES": SEVERITIES,
         "STANDINGS": STANDINGS,
     }
@@ -40,11 +40,11 @@ def _marks_in(result: ReviewResult) -> list[str]:
     return sorted({mark for finding in result.findings for mark in words.marks(finding, result)})
 
 
-def _search_text(finding: Finding, result: ReviewResult, own_words: dict[Source, Claim]) -> str:
-    """What the search box looks in. The page's labels and "high confidence" would match nearly every finding."""
+def _search_text(finding: Finding, own_words: dict[Source, Claim]) -> str:
+    """What the search box looks in, besides the badges. Labels and "high confidence" would match every finding."""
     said = [finding, *(own_words[source] for source in finding.sources if source in own_words)]
     pieces = [words.numbered(finding), words.place(finding), finding.quote, finding.fix, finding.reason]
-    pieces += [finding.severity, finding.standing, *words.marks(finding, result), *finding.members, *finding.flags]
+    pieces += [*finding.members, *finding.flags]
     pieces += [*map(words.place, finding.also_at), *(f"{each.title} {each.detail}" for each in said)]
     return text.one_line(" ".join(dict.fromkeys(pieces))).lower()
 

@@ -3,6 +3,12 @@ const forms = [...document.querySelectorAll(".filters")]; // a group's page has 
 const fields = forms.flatMap((form) => [...form.querySelectorAll("input, select")]);
 const cardOf = (row) => document.getElementById(row.querySelector("a").hash.slice(1));
 
+// A badge matches from its start only, or "lock" would find all that is blocking.
+function mentions(row, word) {
+  const badges = [...row.querySelectorAll("th .badge")].flatMap((badge) => badge.textContent.split(" "));
+  return row.dataset.search.includes(word) || badges.some((badge) => badge.startsWith(word));
+}
+
 function filter() {
   for (const form of forms) {
     const [search, ...menus] = form.querySelectorAll("input, select");
@@ -12,7 +18,7 @@ function filter() {
     for (const row of rows) {
       const tags = row.dataset.tags.split(" ");
       const chosen = menus.every((menu) => !menu.value || tags.includes(menu.value));
-      cardOf(row).hidden = row.hidden = !(chosen && words.every((word) => row.dataset.search.includes(word)));
+      cardOf(row).hidden = row.hidden = !(chosen && words.every((word) => mentions(row, word)));
     }
     const shown = rows.filter((row) => !row.hidden).length;
     form.querySelector("output").value = `${shown} of ${rows.length} shown`;
