@@ -24,7 +24,8 @@ from ensemble.runs.prepare import choose_arbiter, trust_notices
 SUITE = Path(__file__).parent / "suite"
 _SUITE_NOTE = "The suite's changes and known bugs are model-written and model-labelled."
 _RECORDED_SUITE_NOTE = (
-    "The answers of one, two and three are by one strong model, and those of small by SmolLM2-135M-Instruct."
+    "The answers of hunks, narrow and eager are by one strong model, each under a handicap,"
+    " and those of small by SmolLM2-135M-Instruct."
     " All are model-labelled. They test the merges, and say nothing about which provider to choose."
 )
 _SEATS = 3
