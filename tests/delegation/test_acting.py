@@ -36,7 +36,7 @@ def test_each_flag_opens_only_its_own_tools(agents, server, repo, flags, offered
     agents("coder", TOOLS, "permissionMode: bypassPermissions")
     server.respond = signs
     code, result = run_json("@coder write", *flags)
-    assert (code, server.requests[0].tools) == (0, ["read", *offered])
+    assert (code, server.requests[0].tools) == (0, ["read", "git", *offered])
     assert (repo.root / "new.txt").exists() == ("write" in offered) != ("not available" in result["text"])
 
 

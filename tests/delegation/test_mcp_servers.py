@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from tests.delegation.test_acting import calls
-from tests.support.panel import run_cli, run_json
-from tests.support.replies import status
+from tests.support.panel import AFTER, SEATS, run_cli, run_json
+from tests.support.replies import ToolCall, status
 
 PROGRAM = str(Path(__file__).parents[1] / "tools" / "notes_server.py")
 ADD = calls("mcp__notes__add", text="milk")
@@ -102,6 +102,24 @@ def test_a_failing_tool_is_an_answer_to_the_model(set_up, server, how):
     server.respond = calls("mcp__notes__fail", how=how)
     code, result = run_json("@clerk note", "--allow-mcp")
     assert (code, result["text"][:5]) == (0, "Error")
+
+
+def test_a_hung_server_ends_with_its_member(set_up, server, log):
+    set_up()
+    server.respond = calls("mcp__notes__fail", how="hang")
+    code, result = run_json("@clerk note", "--allow-mcp", "--timeout", "2")
+    assert (code, "Timed out" in result["members"][0]["error"]) == (3, True)
+    assert not psutil.pid_exists(int(log.read_text()))
+
+
+def test_each_member_of_a_review_has_its_own_server(set_up, server, repo, log):
+    set_up("output: review", "tools: mcp__notes__add")
+    repo.write({"cart.py": AFTER})
+    server.respond = lambda asked: (
+        {"findings": []} if asked.tool_results else ToolCall("mcp__notes__add", {"text": "x"})
+    )
+    assert run_json("@clerk", "--allow-mcp", *SEATS)[1]["verdict"] == "approve"
+    assert (log.read_text().count("x"), len(set(log.read_text().split()) - {"x"})) == (3, 3)
 
 
 def test_a_failing_model_is_reported_as_itself(set_up, server):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from mcp.server.mcpserver import MCPServer
@@ -30,6 +31,8 @@ def surroundings() -> str:
 def fail(how: str) -> str:
     if how == "die":
         os._exit(1)
+    if how == "hang":
+        time.sleep(60)
     raise ValueError(how)
 
 
