@@ -14,12 +14,12 @@ EXAMPLES = Path(__file__).resolve().parent
 # 1: a finding blocks the change. 3: incomplete, which is the best that a tiny panel can say.
 REVIEW_EXITS = (0, 1, 3)
 RECORDED = Path(package.__file__).parent / "bench/suite/answers.jsonl"
-RECORDED_CASE, RECORDED_SEATS = "py-wallet-transfers", ("one", "two", "three")
+RECORDED_CASE, RECORDED_SEATS = "py-wallet-transfers", ("hunks", "narrow", "eager")
 LIVE_HEADING = """\
 1. A live review and plan by a model of 135 million parameters. This shows that the machinery works.
    Its words are nonsense, so they are only counted here. `ensemble runs show RUN` prints them."""
 RECORDED_HEADING = """
-2. What a real result looks like. These answers are RECORDED: three instances of a strong model reviewed an example
+2. What a real result looks like. These answers are RECORDED: a strong model, asked in three ways, reviewed an example
    change from the benchmark suite. Only the merge runs now, and it calls no model."""
 REAL_PANELS = """
 For live answers worth reading, set GEMINI_API_KEY, ANTHROPIC_API_KEY and OPENAI_API_KEY, then:

@@ -51,7 +51,7 @@ def load() -> Any:
         logger.handlers = [logging.NullHandler()]  # its own handler writes to stdout
         logger.propagate = False
     # It makes each call's coroutine in a thread, and drops it unstarted if the call is cancelled meanwhile.
-    warnings.filterwarnings("ignore", r"coroutine '[\w.]*(completion|responses?)\w*' was never awaited", RuntimeWarning)
+    warnings.filterwarnings("ignore", r"coroutine '\S*(completion|response|stream)\w*' was never", RuntimeWarning)
     warnings.filterwarnings("ignore", r".* `ReadOnly` qualifier", UserWarning)  # pydantic, about litellm's Gemini types
     warnings.filterwarnings("ignore", r"Accessing the 'model_\w*fields' attribute", DeprecationWarning)
     local.register(litellm)

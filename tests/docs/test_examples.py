@@ -30,10 +30,13 @@ def answer(request):
     wanted = (request.schema or {}).get("properties", {})
     if is_merge(request):
         ruling = fair_ruling(request)
+        if {"groups", "steps"} <= wanted.keys():  # rulings on the objections to a given plan, and the mended plan
+            return ruling | {"steps": [step("Count the requests")]}
         options = [{"summary": each["title"], "sources": each["sources"]} for each in ruling.get("steps", [])]
         return ruling | ({"decisions": [{"topic": "Store", "options": options, "chosen": 0}]} if options else {})
     if "steps" in wanted and "findings" not in wanted:
-        return {"steps": [step(f"Do as {request.model} says")]}
+        steps = [step(f"Do as {request.model} says"), step("Count the requests"), step("Document the limit")]
+        return {"steps": steps, "questions": ["Per user or per address?", "Are admins exempt?"]}
     if "findings" in wanted:
         return {"findings": [finding()] if "gpt" in request.model else []}
     return "An answer."
@@ -44,6 +47,7 @@ def project(server, repo):
     """A branch with a commit and uncommitted work, and the files that the docs name."""
     shutil.copytree(ROOT / "examples" / "reviews", repo.root / "examples" / "reviews")
     repo.commit({"cart.py": BEFORE, "task.md": "Add rate limiting.\n", ".gitignore": "plan.md\nreview.*\n"})
+    repo.commit({"design.md": "# Rate limiting\n\n1. Count the requests\n2. Refuse the excess\n"})
     repo.git("switch", "-qc", "feature")
     repo.commit({"cart.py": AFTER})
     repo.write({"cart.py": AFTER + "\n\nRATE = 2\n"})
@@ -57,10 +61,11 @@ def commands_of(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)])
 def test_a_pages_commands_run_in_order(project, page):
+    plan = run_json("plan", "--file", "task.md")[1]["id"] if any("RUN" in each for each in commands_of(page)) else ""
     printed = run_json("review")[1]["id"]
     for words in commands_of(page):
         if not NEEDS_MORE.search(" ".join(words)):
-            words = [printed.strip() if word == "$id" else word for word in words]
+            words = [{"$id": printed.strip(), "RUN": plan}.get(word, word) for word in words]
             done = run_cli(*(name for word in words for name in ("*" in word and glob.glob(word)) or [word]))  # noqa: PTH207
             assert done.exit_code in (0, 1), f"{words}: {done.stderr}"
             printed = done.stdout

@@ -62,7 +62,7 @@ def assert_a_quiet_stop(process):
     assert process.wait(PATIENCE) == 130
     stderr = process.stderr.read()
     assert stderr.splitlines()[-1] == STOPPED
-    assert not any(noise in stderr for noise in ("Traceback", "Warning", "Exception"))
+    assert not any(noise in stderr for noise in ("Traceback", "Warning", "Exception")), stderr
 
 
 @pytest.mark.parametrize("presses", [1, 2])
@@ -82,9 +82,9 @@ def test_ctrl_c_while_litellm_loads(tmp_path, presses):
 
 def test_ctrl_c_while_the_result_waits_for_its_reader(server):
     script(server, {"findings": [finding(f"Bug {number}", detail="Long. " * 500) for number in range(30)]})
-    _, first = run_json("review", *SEATS)
     with started(*REVIEW) as process:
         assert os.read(process.stdout.fileno(), 1) == b"{"
         process.send_signal(signal.SIGINT)
         assert_a_quiet_stop(process)
-    assert run_json("runs", "show")[1]["findings"] == first["findings"]
+    stored = run_json("runs", "show")[1]
+    assert (stored["status"], len(stored["findings"])) == ("complete", 30)

@@ -7,7 +7,7 @@ import pytest
 
 from ensemble import limits
 from ensemble.errors import ModelError
-from ensemble.models import retries
+from ensemble.models.retries import RATE_BACKOFF  # as it is before the server fixture replaces it
 from tests.models.asking import READ, WIRES, Answer, Asker, in_turn, model
 from tests.support import replies
 from tests.support.replies import Fault, Reply, rate_limit, status
@@ -97,7 +97,7 @@ async def test_a_passing_fault_is_retried_with_a_note(server, name):
 
 
 def test_the_waits_for_a_busy_model_add_up_to_about_a_minute():
-    assert 55 < sum(retries.RATE_BACKOFF(SimpleNamespace(attempt_number=n)) for n in range(1, 6)) < 70
+    assert 55 < sum(RATE_BACKOFF(SimpleNamespace(attempt_number=n)) for n in range(1, 6)) < 70
 
 
 @pytest.mark.parametrize("wire", ["openai", "responses", "anthropic", "gemini"])

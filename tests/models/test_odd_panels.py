@@ -36,9 +36,10 @@ def test_a_default_model_that_is_gone_is_named_with_the_setting_that_replaces_it
     assert all(text in gone["error"] for text in (gone["model"], "`models` setting"))
 
 
-def test_one_answer_of_three_is_never_called_agreement(server):
+def test_one_answer_of_three_is_never_called_agreement(server, repo):
     script(server, {"alpha": FOUND, "beta": replies.HANG, "gamma": replies.HANG})
     run_cli("review", "-m", "openai/alpha")  # alpha's answer is cached, and so never late
+    repo.git("switch", "-qc", "other")  # so that the review does not continue that one
     done = run_cli("review", *SEATS, "--timeout", 0.5, "--strategy", "vote")
     _, result = run_json("runs", "show")
     assert (done.exit_code, result["verdict"]) == (3, "incomplete")

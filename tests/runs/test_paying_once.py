@@ -104,7 +104,7 @@ def test_a_changed_file_that_a_member_had_read_is_not_answered_from_the_cache(se
     run_json(*ask)
     assert take_calls(server) == []
     repo.write({"cart.py": AFTER.replace("[1:]", "[2:]")})
-    assert run_json(*ask, "--dry-run")[1]["estimate"]["calls"] == 1
+    assert run_json(*ask, "--dry-run")[1]["estimate"]["calls"] == 2  # a tool's turn and the answer
     assert "prices[2:]" in run_json(*ask)[1]["text"]
 
 

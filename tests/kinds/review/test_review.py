@@ -41,11 +41,13 @@ def test_members_work_at_once_and_alone_and_one_call_merges(server):
     assert not any(name in server.requests[-1].text for name in ("alpha", "beta", "gamma"))
 
 
-def test_three_vendors_with_their_tool_loops(server):
+# Away from OpenAI's own host, litellm takes the Responses API only for a model that is sent a reasoning effort.
+@pytest.mark.parametrize(("panel", "gpt_wire"), [([], "openai"), (["--panel", "classic"], "responses")])
+def test_three_vendors_with_their_tool_loops(server, panel, gpt_wire):
     script(server, lambda request: FOUND if request.tool_results else ToolCall("read", {"path": "cart.py"}))
-    code, result = run_json("review")
+    code, result = run_json("review", *panel)
     assert (code, result["status"], len(result["findings"][0]["sources"])) == (1, "complete", 3)
-    assert {request.wire for request in server.requests} == {"gemini", "anthropic", "responses"}
+    assert {request.wire for request in server.requests} == {"gemini", "anthropic", gpt_wire}
     assert all("def mean" in request.tool_results[0] for request in server.requests if request.tool_results)
     assert result["usage"]["cost"] == pytest.approx(sum(seat["cost"] for seat in result["members"] + result["mergers"]))
 
