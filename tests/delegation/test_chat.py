@@ -11,7 +11,7 @@ from prompt_toolkit.document import Document
 
 from ensemble import limits
 from ensemble.cli.chat import COMMANDS
-from ensemble.cli.chat_prompt import menu
+from ensemble.cli.chat.prompt import menu
 from ensemble.delegation.chat import Chat
 from ensemble.errors import StoppedError
 from ensemble.request import Request
@@ -58,7 +58,7 @@ def test_a_saved_edit_applies_to_the_next_line_of_a_pipe(agents, server):
 @pytest.mark.skipif(os.name == "nt", reason="sends signals")
 @pytest.mark.parametrize("by", ["SIGINT", "runs stop", "SIGTERM"])
 def test_a_stop_ends_only_the_turn_unless_it_is_for_the_process(agents, server, monkeypatch, capsys, by):
-    from ensemble.cli import chat, chat_prompt
+    from ensemble.cli import chat
 
     def respond(request):
         if request.model == "critic":
@@ -71,7 +71,7 @@ def test_a_stop_ends_only_the_turn_unless_it_is_for_the_process(agents, server, 
         return HANG
 
     server.respond = respond
-    monkeypatch.setattr(chat_prompt, "typed_lines", lambda *_: iter(["@scout a", "@critic b"]))
+    monkeypatch.setattr("ensemble.cli.chat.prompt.typed_lines", lambda *_: iter(["@scout a", "@critic b"]))
     session = chat.ChatSession({"yes": False})
     session._interactive = True
     with pytest.raises(StoppedError) if by == "SIGTERM" else pytest.raises(SystemExit, match="0"):
@@ -124,7 +124,7 @@ def test_agents_are_managed_without_leaving(agents, server):
 
 
 def test_a_background_agent_leaves_the_prompt_free_and_joins_the_conversation(agents, server, monkeypatch, capsys):
-    from ensemble.cli import chat, chat_prompt
+    from ensemble.cli import chat
 
     agents("slow", "background: true")
     free = threading.Event()
@@ -136,7 +136,7 @@ def test_a_background_agent_leaves_the_prompt_free_and_joins_the_conversation(ag
         background.wait()
         yield "and?"
 
-    monkeypatch.setattr(chat_prompt, "typed_lines", typed)
+    monkeypatch.setattr("ensemble.cli.chat.prompt.typed_lines", typed)
     session = chat.ChatSession({"yes": False})
     session._interactive = True
     with pytest.raises(SystemExit, match="0"):

@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 import ensemble
-from ensemble.cli.dismiss import command
+from ensemble.cli.runs.dismiss import command
 from ensemble.errors import UsageError
 from ensemble.kinds.review.dismissed_claims import DISMISSED
 from tests.forges.samples import CRASHES, PANEL, SKIPS, SKIPS_REWORDED, review

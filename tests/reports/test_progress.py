@@ -5,7 +5,7 @@ import pytest
 from rich.console import Console
 
 from ensemble.cli.progress import show_progress
-from ensemble.cli.progress_live import FINDINGS_SHOWN, LiveArea
+from ensemble.cli.progress.live import FINDINGS_SHOWN, LiveArea
 from ensemble.events import Answered, Notice, Progress, Started
 from ensemble.results import Answer, Finding, MemberReport
 

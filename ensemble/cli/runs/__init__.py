@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from ensemble.cli import completion, dismiss, revise
+from ensemble.cli import completion
 from ensemble.cli.options import (
     limit_options,
     listing_format,
@@ -21,8 +21,9 @@ from ensemble.cli.options import (
     task_file_option,
 )
 from ensemble.cli.output import Output, aligned, echo_json
-from ensemble.cli.runs_control import clear, merge, resume, stop, wait
-from ensemble.cli.runs_stats import stats
+from ensemble.cli.runs import dismiss, revise
+from ensemble.cli.runs.control import clear, merge, resume, stop, wait
+from ensemble.cli.runs.stats import stats
 from ensemble.reports import render_answers
 from ensemble.reports.money import money
 from ensemble.reports.text import one_line

@@ -11,8 +11,9 @@ from ensemble.agents.overrides import forget, state_file
 from ensemble.agents.parsing import output_names
 from ensemble.agents.registry import AgentEntry, Registry, load_agents, load_paths
 from ensemble.agents.status import not_granted, status_of, statuses
-from ensemble.cli import agents_wizard, completion
-from ensemble.cli.agents_display import print_agent, print_list
+from ensemble.cli import completion
+from ensemble.cli.agents import wizard
+from ensemble.cli.agents.display import print_agent, print_list
 from ensemble.cli.options import if_declined, listing_format, yes_option
 from ensemble.cli.output import echo_json
 from ensemble.common.files import read_text
@@ -112,9 +113,9 @@ def new(prompt: str | None, models: tuple[str, ...], wish: str | None, user: boo
             if asking:
                 values["description"] = click.prompt("What it does, and when to use it", err=True)
                 prompt = click.prompt("Its prompt", err=True)
-                user = user or agents_wizard.ask_for_scope()
-                fields["tools"] = fields["tools"] or agents_wizard.ask_for_tools()
-                models = models or (() if fields["panel"] else agents_wizard.ask_for_models(here.settings))
+                user = user or wizard.ask_for_scope()
+                fields["tools"] = fields["tools"] or wizard.ask_for_tools()
+                models = models or (() if fields["panel"] else wizard.ask_for_models(here.settings))
         front = Frontmatter({}, prompt or str(fields["description"]))
     values |= {key: value for key, value in fields.items() if value} | ({"models": list(models)} if models else {})
     made = manage.create(front, values, here.project, here.settings, user=user)

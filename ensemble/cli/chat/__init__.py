@@ -59,7 +59,7 @@ class ChatSession:
 
     def __init__(self, options: dict[str, Any]) -> None:
         from ensemble import api
-        from ensemble.cli.chat_background import BackgroundRuns
+        from ensemble.cli.chat.background import BackgroundRuns
         from ensemble.cli.invocation import Invocation
         from ensemble.config import load_settings
         from ensemble.request import Request
@@ -95,7 +95,7 @@ class ChatSession:
 
     def _lines(self) -> Iterator[str]:
         if self._interactive:
-            from ensemble.cli.chat_prompt import typed_lines
+            from ensemble.cli.chat.prompt import typed_lines
 
             return typed_lines(self._base, COMMANDS, self._background)
         if sys.stdin.buffer.seekable():  # a file, whose encoding shows only as a whole
@@ -123,7 +123,7 @@ class ChatSession:
         """Carry out a command that waits for no model."""
         match command:
             case "/agents":
-                from ensemble.cli.chat_agents import run_agents_command
+                from ensemble.cli.chat.agents import run_agents_command
 
                 run_agents_command(text, self._base.cwd, interactive=self._interactive)
             case "/background":

@@ -17,7 +17,7 @@ from prompt_toolkit.styles import Style
 from ensemble.agents.agent import Agent
 from ensemble.agents.main import runnable
 from ensemble.agents.registry import load_agents
-from ensemble.cli.chat_background import BackgroundRuns
+from ensemble.cli.chat.background import BackgroundRuns
 from ensemble.common.project import Project
 from ensemble.config import load_settings
 from ensemble.errors import UsageError

@@ -16,7 +16,7 @@ def show_progress() -> Iterator[Listener]:
     if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
         yield PlainLines()
         return
-    from ensemble.cli.progress_live import LiveArea
+    from ensemble.cli.progress.live import LiveArea
 
     area = LiveArea()
     try:

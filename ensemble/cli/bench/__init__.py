@@ -48,7 +48,7 @@ def command(
     """
     from ensemble.bench.benchmark import BenchOptions, set_up_benchmark
     from ensemble.bench.formats import render
-    from ensemble.cli.bench_steps import announce, measure, mine_cases, recording_output
+    from ensemble.cli.bench.steps import announce, measure, mine_cases, recording_output
     from ensemble.common.project import Project
 
     output = Output.take(options)
