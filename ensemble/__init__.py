@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ensemble.errors import EnsembleError, UsageError
 
 if TYPE_CHECKING:
-    from ensemble.api import (
+    from ensemble.library import (
         ask,
         ask_about,
         ask_about_sync,
@@ -70,5 +70,5 @@ def __getattr__(name: str) -> object:
     """The API loads on first use, so that commands such as `--help` start quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'ensemble' has no attribute '{name}'")
-    module = "results" if name.endswith("Result") else _MODULES.get(name, "api")
+    module = "results" if name.endswith("Result") else _MODULES.get(name, "library")
     return getattr(import_module(f"ensemble.{module}"), name)

@@ -1,16 +1,14 @@
-"""The only way into the engine: for Python programs, the command line, the chat and MCP.
+"""The only way into the engine: for the command line, the chat, MCP and the Python calls in `library.py`.
 
-The documented calls come first. Each is async, and has a blocking twin whose name ends in `_sync`.
-The command line and MCP take the same two steps apart: build a request, then run, preview or start it.
+Most work takes two steps: build a request, then run, preview or start it.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, TypeVar, Unpack, cast
+from typing import Any, Literal, Unpack
 
 from ensemble import fixing
 from ensemble.agents.agent import PLANNER, REVIEWER
@@ -34,7 +32,7 @@ from ensemble.repo.secrets.mask import mask
 from ensemble.reports import Format
 from ensemble.reports import check_format as check_format
 from ensemble.request import GivenPlan, Options, Request, target_of
-from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, TextResult, Usage
+from ensemble.results import Answer, Finding, PlanResult, Preview, Result, ReviewResult, Usage
 from ensemble.runs import merges, pipeline
 from ensemble.runs.context import RunContext
 from ensemble.runs.estimate import check_spending
@@ -47,83 +45,89 @@ from ensemble.runs.stats import review_stats
 from ensemble.runs.stopping import stopping_when as stopping_when
 from ensemble.runs.stopping import until_signalled as until_signalled
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Mergeable = Literal["review", "plan"]
 
 
-async def plan(task: str = "", *, from_file: str | Path | None = None, **options: Unpack[Options]) -> PlanResult:
-    """Have the panel plan a task, and merge the plans into one. With `from_file`, it improves the plan in that file."""
-    return cast(PlanResult, await run(plan_request(task, options, Path(from_file) if from_file else None), options))
-
-
-async def revise(
-    run_id: str,
-    wish: str = "",
+def review_request(
+    paths: Sequence[str | Path],
+    change: Mapping[str, Any],
+    options: Options,
     *,
-    answers: Mapping[int, str] | None = None,
-    choose: Mapping[int, int] | None = None,
-    replan: bool = False,
-    **options: Unpack[Options],
-) -> PlanResult:
-    """Change a stored plan with one call of the arbiter or, with `replan`, by asking the whole panel again.
-
-    `answers` answers questions by number. `choose` overrules decisions: {1: 2} takes option 2 of decision 1.
-    """
-    request = revision_request(run_id, wish, options, answers=answers, choose=choose, replan=replan)
-    return cast(PlanResult, await run(request, options))
-
-
-async def review(
-    *paths: str | Path,
-    uncommitted: bool = False,
-    staged: bool = False,
-    base: str | None = None,
-    commit: str | None = None,
-    diff: str | bytes | Path | None = None,
-    pr: int | str | None = None,
+    focus: str,
+    plan: PlanResult | str | Path | None,
+    pr: int | str | None,
     post: bool = False,
     prove: bool = False,
-    focus: str = "",
-    plan: PlanResult | str | Path | None = None,
     fail_on_missing: bool = False,
-    **options: Unpack[Options],
-) -> ReviewResult:
-    """Review a change: by default all work since the default branch, committed or not.
-
-    `diff` is a diff's text or a Path to one. `plan` is a result, a run's id or a file to check the change against.
-    `pr` is a pull request's number or URL, and `post` posts the review to it.
-    `prove` runs tests in a sandbox, to reproduce each finding that would block.
-    """
-    change = {"uncommitted": uncommitted, "staged": staged, "base": base, "commit": commit, "diff": diff}
-    request = review_request(
-        paths, change, options, focus=focus, plan=plan, fail_on_missing=fail_on_missing, pr=pr, post=post, prove=prove
+    report: Path | None = None,
+) -> Request:
+    """`change` holds the arguments of `review` that choose the change. The plan and report files are left out of it."""
+    target = target_of(paths, **change).without(plan, report)
+    if fail_on_missing and not plan:
+        raise UsageError("--fail-on-missing needs a plan whose steps could be missing. Pass --plan too.")
+    return Request.of(
+        options,
+        agent=REVIEWER,
+        task=focus,
+        target=target,
+        plan=given_plan(plan) if plan else None,
+        fail_on_missing=fail_on_missing,
+        pr=None if pr is None else str(pr),
+        post=post,
+        prove=prove,
     )
-    return cast(ReviewResult, await run(request, options))
 
 
-async def ask(
+def plan_request(task: str, options: Options, draft: GivenPlan | Path | None = None) -> Request:
+    """`draft` is the user's own plan, for the members to criticise."""
+    draft = given_plan(draft) if isinstance(draft, Path) else draft
+    return Request.of(options, agent=PLANNER, task=task or (goal_of(draft) if draft else ""), draft=draft)
+
+
+def ask_request(
     text: str,
+    options: Options,
     *,
-    agent: str | None = None,
+    agent: str = "",
     plan: PlanResult | str | Path | None = None,
     steps: Sequence[int | str] = (),
-    context: str | Sequence[str] = (),
-    **options: Unpack[Options],
-) -> Result:
-    """Give a task to `agent`, or to those that the text names: "@Fast Context where is …".
-
-    "@A @B …" runs both at once, and "@A … -> @B …" one after the other; the result then holds theirs in `runs`.
-    With no name, the main agent answers or delegates. Each agent gets `plan`, or only the `steps` named,
-    and the results of the stored runs whose ids are in `context`.
-    """
-    runs = [context] if isinstance(context, str) else context
-    return await run(ask_request(text, options, agent=agent or "", plan=plan, steps=steps, context=runs), options)
+    context: Sequence[str] = (),
+    concurrency: int | None = None,
+    fail_fast: bool = False,
+) -> Request:
+    """One request for all the agents that the text calls."""
+    if steps and not plan:
+        raise UsageError("--steps names steps of a plan. Pass --plan too.")
+    request = Request.of(options, agent=agent, task=text, plan=given_plan(plan, steps) if plan else None)
+    return Request.joining(address(with_runs(request, context)), concurrency, fail_fast)
 
 
-async def ask_about(run_id: str, question: str, **options: Unpack[Options]) -> TextResult:
-    """Answer a question about a stored run, such as "Why is 2 a problem?", from the run and its repository."""
-    return cast(TextResult, await run(question_request(run_id, question, options), options))
+def question_request(run_id: str, question: str, options: Options) -> Request:
+    return question_about(run_id, Request.of(options, task=question))
+
+
+async def run(request: Request, options: Options, format: Format = "markdown", *, run_id: str = "") -> Result:
+    """Run a request through the pipeline. Groups, chains and the main agent go through it once for each agent."""
+    context = _context(options, format)
+    context = replace(context, run_id=run_id or context.run_id)
+    if request.stages or request.agent == MAIN.handle:
+        return await run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
+    return await pipeline.run(prepared_if_merge(request), context)
+
+
+def preview(request: Request) -> Preview:
+    """The prompts and the estimated cost of a request. No model is called."""
+    return preview_stages(request.as_stages) if request.agent else pipeline.preview(prepared_if_merge(request))
+
+
+def start(request: Request, options: Options, *, yes: bool) -> str:
+    """Run a request in a background process, and return the run's id."""
+    return start_in_background(request, RunContext.of(options), yes=yes)
+
+
+async def resume(run_id: str, options: Options, format: Format) -> Result:
+    """Do a stored run again, paying only for the answers that are missing."""
+    return await resuming.resume(run_id, Request.of(options).flags, _context(options, format))
 
 
 async def merge(
@@ -160,17 +164,12 @@ async def merge_again(
     return await pipeline.run(prepared, _context(options, format))
 
 
-async def fix(
-    run_id: str = "last", *numbers: int, member: str | None = None, dry_run: bool = False, **options: Unpack[Options]
-) -> Fixes:
-    """Mend a review's open findings in the working tree, or those with these numbers. Nothing is committed.
-
-    For an agent's run it applies a member's patch. With `dry_run` nothing is written or run, and no model is called.
-    """
-    fixes = await propose_fixes(run_id, list(numbers), options, member=member, dry_run=dry_run)
-    if not dry_run:
-        fixes.apply()
-    return fixes
+def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, task: str, pick: str | None) -> Preview:
+    """What `merge` would read from the files, and its estimated cost. No model is called."""
+    prepared = merges.prepare_imported(
+        kind, merges.read_answers(kind, files), Request.of(options, task=task, pick=pick)
+    )
+    return pipeline.preview(prepared)
 
 
 async def propose_fixes(
@@ -183,88 +182,6 @@ async def propose_fixes(
 async def stats(*, cwd: str | Path = ".", all_projects: bool = False) -> Stats:
     """What each model has added to the stored reviews of the project at `cwd`, and what it cost."""
     return await asyncio.to_thread(review_stats, None if all_projects else Path(cwd).resolve())
-
-
-def plan_request(task: str, options: Options, draft: GivenPlan | Path | None = None) -> Request:
-    """`draft` is the user's own plan, for the members to criticise."""
-    draft = given_plan(draft) if isinstance(draft, Path) else draft
-    return Request.of(options, agent=PLANNER, task=task or (goal_of(draft) if draft else ""), draft=draft)
-
-
-def review_request(
-    paths: Sequence[str | Path],
-    change: Mapping[str, Any],
-    options: Options,
-    *,
-    focus: str,
-    plan: PlanResult | str | Path | None,
-    pr: int | str | None,
-    post: bool = False,
-    prove: bool = False,
-    fail_on_missing: bool = False,
-    report: Path | None = None,
-) -> Request:
-    """`change` holds the arguments of `review` that choose the change. The plan and report files are left out of it."""
-    target = target_of(paths, **change).without(plan, report)
-    if fail_on_missing and not plan:
-        raise UsageError("--fail-on-missing needs a plan whose steps could be missing. Pass --plan too.")
-    against: dict[str, Any] = {"plan": given_plan(plan) if plan else None, "fail_on_missing": fail_on_missing}
-    pull = None if pr is None else str(pr)
-    return Request.of(options, agent=REVIEWER, task=focus, target=target, **against, pr=pull, post=post, prove=prove)
-
-
-def ask_request(
-    text: str,
-    options: Options,
-    *,
-    agent: str = "",
-    plan: PlanResult | str | Path | None = None,
-    steps: Sequence[int | str] = (),
-    context: Sequence[str] = (),
-    concurrency: int | None = None,
-    fail_fast: bool = False,
-) -> Request:
-    """One request for all the agents that the text calls."""
-    if steps and not plan:
-        raise UsageError("--steps names steps of a plan. Pass --plan too.")
-    request = Request.of(options, agent=agent, task=text, plan=given_plan(plan, steps) if plan else None)
-    return Request.joining(address(with_runs(request, context)), concurrency, fail_fast)
-
-
-def question_request(run_id: str, question: str, options: Options) -> Request:
-    return question_about(run_id, Request.of(options, task=question))
-
-
-async def run(request: Request, options: Options, format: Format = "markdown", *, run_id: str = "") -> Result:
-    """Run one agent through the pipeline. Groups, chains and the main agent go through it once for each agent."""
-    context = _context(options, format)
-    context = replace(context, run_id=run_id or context.run_id)
-    if request.stages or request.agent == MAIN.handle:
-        return await run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
-    return await pipeline.run(prepared_if_merge(request), context)
-
-
-def preview(request: Request) -> Preview:
-    """The prompts and the estimated cost of a request. No model is called."""
-    return preview_stages(request.as_stages) if request.agent else pipeline.preview(prepared_if_merge(request))
-
-
-def start(request: Request, options: Options, *, yes: bool) -> str:
-    """Run a request in a background process, and return the run's id."""
-    return start_in_background(request, RunContext.of(options), yes=yes)
-
-
-async def resume(run_id: str, options: Options, format: Format) -> Result:
-    """Do a stored run again, paying only for the answers that are missing."""
-    return await resuming.resume(run_id, Request.of(options).flags, _context(options, format))
-
-
-def preview_merge(kind: Mergeable, files: Sequence[Path], options: Options, *, task: str, pick: str | None) -> Preview:
-    """What `merge` would read from the files, and its estimated cost. No model is called."""
-    prepared = merges.prepare_imported(
-        kind, merges.read_answers(kind, files), Request.of(options, task=task, pick=pick)
-    )
-    return pipeline.preview(prepared)
 
 
 def check_cost(calls: Sequence[Usage], models: Sequence[Model], settings: Settings, options: Options) -> None:
@@ -281,25 +198,3 @@ def dismiss(finding: Finding, result: ReviewResult, reason: str, folder: Path) -
 def _context(options: Options, format: Format) -> RunContext:
     """A context that refuses a run before anything is spent, if its result cannot be shown in this format."""
     return RunContext.of(options, partial(check_format, format))
-
-
-def _blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    @wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        if asyncio._get_running_loop() is None:
-            return asyncio.run(function(*args, **kwargs))
-        with ThreadPoolExecutor(1) as thread:  # a notebook has a loop running already
-            return thread.submit(asyncio.run, function(*args, **kwargs)).result()
-
-    return call
-
-
-plan_sync = _blocking(plan)
-revise_sync = _blocking(revise)
-review_sync = _blocking(review)
-ask_sync = _blocking(ask)
-ask_about_sync = _blocking(ask_about)
-fix_sync = _blocking(fix)
-merge_sync = _blocking(merge)
-merge_again_sync = _blocking(merge_again)
-stats_sync = _blocking(stats)

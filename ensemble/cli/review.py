@@ -35,10 +35,10 @@ def command(paths: tuple[str, ...], **options: Any) -> None:
     from ensemble.cli.invocation import Invocation
 
     change = {name: options.pop(name) for name in ("uncommitted", "staged", "base", "commit", "diff")}
-    wishes = {name: options.pop(name) for name in ("focus", "plan", "fail_on_missing", "pr", "post", "prove")}
+    review_options = {name: options.pop(name) for name in ("focus", "plan", "fail_on_missing", "pr", "post", "prove")}
     call = Invocation(options)
     if diff := Path("-") if "-" in paths else change["diff"]:
         change["diff"] = read_input(diff, limits.DIFF_BYTES)
     named = [path for path in paths if path != "-"]
-    request = api.review_request(named, change, call.options, report=call.output.file, **wishes)
+    request = api.review_request(named, change, call.options, report=call.output.file, **review_options)
     call.perform(request)  # api.run, and then the report in the chosen format

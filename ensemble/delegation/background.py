@@ -35,7 +35,7 @@ def start_in_background(request: Request, context: RunContext, *, yes: bool = Fa
     """
     agents = admit(request.as_stages, context)
     with closing(Store()) as store:
-        register(store, request, context, RunRecord(), agent=agents, about=request.task)
+        register(store, request, context, RunRecord(), agent=agents, title=request.task)
         try:
             worker = subprocess.Popen(
                 # -P keeps the working folder, which is not trusted, off the import path.

@@ -37,7 +37,7 @@ async def run_stages(
         whole = TextResult(id=context.run_id, agent=_title(checked), task=first.task)
         request, prompts = Request.joining(stages, concurrency, fail_fast), Prompts(Project.at(first.cwd))
         async with recording(
-            context, request, RunRecord(), settings, prompts, agent=whole.agent, about=whole.task
+            context, request, RunRecord(), settings, prompts, agent=whole.agent, title=whole.task
         ) as stored:
             stored.result = await _run(checked, whole, request, context, stored.dispatcher)
         return stored.result

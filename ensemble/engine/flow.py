@@ -34,7 +34,7 @@ class Job:
     """The models that read free-form files for this job."""
 
     def may_rule_early(self, settings: Settings) -> bool:
-        """Not where the call could take money, a place in the queue or this machine's time from the last member."""
+        """Whether the arbiter may start early. It must not compete with the last member for budget, slots or CPU."""
         panel = self.panel
         if not (isinstance(panel, Members) and isinstance(panel.kind, Placing) and len(panel.seats) > 1):
             return False
@@ -44,15 +44,18 @@ class Job:
 
 
 async def run(job: Job, dispatcher: Dispatcher) -> Result:
+    """Every member answers every slice, the strategy merges each slice's claims, and the kind assembles the result."""
     panel, kind = job.panel, job.panel.kind
+    # The arbiter knows the members only by letter. A model that stands in for one inherits its letter.
     letters = assign_letters([report.name for report in panel.reports], job.task)
-    dispatcher.on_rename = lambda old, new: letters.update({new: letters[old]})
+    dispatcher.on_stand_in = lambda old, new: letters.update({new: letters[old]})
     merger = Merger(kind, job.task, job.strategy, letters, dispatcher, job.arbiter, job.picked)
 
     async def run_slice(index: int) -> tuple[SliceAnswers, SliceMerge]:
         early = EarlyRuling(index)
 
         def on_slow(so_far: SliceAnswers, slow_member: str) -> None:
+            """Rule on the answers that are in, so that only the slow member's claims are left for the end."""
             if job.may_rule_early(dispatcher.settings):
                 early.start(merger.hearing(so_far.answers, so_far.arbiters), slow_member)
 
@@ -62,9 +65,12 @@ async def run(job: Job, dispatcher: Dispatcher) -> Result:
 
     done = await together(map(run_slice, range(len(panel.slices))))
     answers = panel.whole_answers([answered for answered, _ in done])
+
+    # A review joins its slices' findings here, and gets a second opinion before it lets the change pass.
     merges = await kind.check_rulings([merge for _, merge in done], answers)
-    soundest_first = sorted(panel.seats, key=lambda seat: seat.report.status != "ok")
-    kind = await kind.follow_up(merges, answers, merger.hearing([], soundest_first))
+    # A review that continues an earlier one then rechecks the findings which that one left open.
+    failed_last = sorted(panel.seats, key=lambda seat: seat.report.status != "ok")
+    kind = await kind.follow_up(merges, answers, merger.hearing([], failed_last))
 
     mergers = [*merger.reports, *job.readers]
     failures = [Problem(merge.failure) for merge in merges if merge.failure]

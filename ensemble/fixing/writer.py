@@ -60,7 +60,7 @@ async def write_fixes(
     context.emit(Notice(f"Asking for a fix of finding {', '.join(str(each.number) for each in findings)}."))
     unlisted = replace(context, stored=False)
     # The project's own prompts are left out: the change that was reviewed may have written them.
-    async with recording(unlisted, request, record, settings, Prompts(), agent="fix", about="") as run:
+    async with recording(unlisted, request, record, settings, Prompts(), agent="fix", title="") as run:
         scope = request.folder_in(tree.root)
         return await together(_write(finding, models, tree, scope, run.dispatcher) for finding in findings)
 

@@ -96,7 +96,7 @@ class Dispatcher:
     began: float = field(default_factory=time.monotonic)
     stand_ins: dict[str, str] = field(default_factory=dict)
     """The members' models that gave way, in order, each with the one that took its seat."""
-    on_rename: Callable[[str, str], None] = lambda old, new: None
+    on_stand_in: Callable[[str, str], None] = lambda old, new: None
     """Is told a member's old and new name when a stand-in takes its seat."""
 
     def __post_init__(self) -> None:
@@ -165,7 +165,7 @@ class Dispatcher:
         seat.report.name, seat.report.model = seat_members([seat.model])[0].name, seat.model.id
         if is_member:
             self.stand_ins[old.name] = seat.model.name
-            self.on_rename(old_name, seat.name)
+            self.on_stand_in(old_name, seat.name)
         self.gateway.add_note(f"The key cannot use {old.name}, so {seat.model.name} takes its seat.")
         self._emit_progress(seat)
         return True

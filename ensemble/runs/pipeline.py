@@ -24,10 +24,15 @@ Engine = Callable[[Job, Dispatcher], Awaitable[Result]]
 
 
 async def run(request: Request | Prepared, context: RunContext, engine: Engine = flow.run) -> Result:
-    """`prepare` finds the agent, its settings and models, loads the change and writes the members' prompts."""
-    with closing(_prepare_to_call(request) if isinstance(request, Request) else request) as prepared:
+    """Prepare the run, check its cost, run the engine, prove and post if asked, and store the result.
+
+    `prepare` finds the agent, its settings and models, loads the change and writes the members' prompts.
+    A merge of answers that exist already arrives prepared.
+    """
+    with closing(_prepare_and_preload(request) if isinstance(request, Request) else request) as prepared:
         job, setup, settings = prepared.job, prepared.setup, prepared.settings
-        context = replace(context, parent=context.parent or setup.request.about or None)
+
+        # The last chances to refuse before anything is spent: the output format, and the cost.
         if context.accept:
             context.accept(job.panel.kind.result_kind)
         for notice in _notices(prepared):
@@ -35,6 +40,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
         if not context.cost_approved:
             check_spending(estimate(prepared), prepared.models, settings, context)
 
+        # From here on the run is listed in the store, which keeps `stored.result` or the failure.
         async with recording(
             context,
             setup.request,
@@ -42,7 +48,7 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
             settings,
             prepared.prompts,
             agent=job.agent,
-            about=setup.subject or job.task,
+            title=setup.subject or job.task,
             notes=job.notes,
             cache_scope=prepared.cache_scope,
         ) as stored:
@@ -50,8 +56,9 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
             asked = [seat.name for seat in job.panel.seats] if isinstance(job.panel, Members) else []
             dispatcher.emit(Started(context.run_id, job.agent, prepared.color, asked, len(job.panel.slices)))
             job = await _read_free_texts(prepared, dispatcher)
-            result = await setup.verify(await engine(job, dispatcher), job, dispatcher)
-            stored.result = await setup.publish(result, dispatcher.emit)
+            result = await engine(job, dispatcher)
+            result = await setup.verify(result, job, dispatcher)  # --prove: tests try to reproduce the findings
+            stored.result = await setup.publish(result, dispatcher.emit)  # --post: to the pull request
         return stored.result
 
 
@@ -59,30 +66,26 @@ def preview(request: Request | Prepared) -> Preview:
     """What a run would send and cost. No model is called."""
     with closing(prepare(request) if isinstance(request, Request) else request) as prepared:
         job, panel = prepared.job, prepared.job.panel
-        asked = panel if isinstance(panel, Members) else None
-        return Preview(
+        shown = Preview(
             agent=job.agent,
             kind=panel.kind.result_kind,
             strategy=job.strategy,
-            models=[seat.model.id for seat in asked.seats]
-            if asked
-            else [*dict.fromkeys(m.id for m in prepared.models)],
+            models=list(dict.fromkeys(model.id for model in prepared.models)),
             notes=_notices(prepared),
-            skipped=list(asked.assignment.skipped) if asked else [],
             estimate=Usage.total(estimate(prepared)),
-            system=asked.system if asked else "",
-            emphases=list(asked.assignment.emphases) if asked else [],
-            slices=[
-                PreviewSlice(files=each.files, tokens=estimate_tokens(asked.system + each.prompt), prompt=each.prompt)
-                for each in asked.slices
-            ]
-            if asked
-            else [],
         )
+        if isinstance(panel, Members):
+            shown.models, shown.system = [seat.model.id for seat in panel.seats], panel.system
+            shown.skipped, shown.emphases = list(panel.assignment.skipped), list(panel.assignment.emphases)
+            shown.slices = [
+                PreviewSlice(files=each.files, tokens=estimate_tokens(panel.system + each.prompt), prompt=each.prompt)
+                for each in panel.slices
+            ]
+        return shown
 
 
-def _prepare_to_call(request: Request) -> Prepared:
-    """Imports litellm while a pull request is fetched, or while a change that no cache may answer is read."""
+def _prepare_and_preload(request: Request) -> Prepared:
+    """Import litellm meanwhile, which takes a second, if a pull request must be fetched or no cache may answer."""
     with ThreadPoolExecutor(1) as background:
         if request.pr is not None or request.fresh:
             background.submit(preload)

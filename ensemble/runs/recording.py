@@ -46,7 +46,7 @@ async def recording(
     prompts: Prompts,
     *,
     agent: str,
-    about: str,
+    title: str,
     notes: Sequence[str] = (),
     cache_scope: str = "",
 ) -> AsyncIterator[Recording]:
@@ -65,7 +65,7 @@ async def recording(
         if not context.stored:
             yield run
             return
-        register(store, request, context, record, agent=agent, about=about)
+        register(store, request, context, record, agent=agent, title=title)
         for note in notes:
             store.log(run_id, note)
         try:
@@ -82,11 +82,12 @@ async def recording(
             store.trim(settings.store_megabytes, keep=run_id)
 
 
-def register(store: Store, request: Request, context: RunContext, record: RunRecord, *, agent: str, about: str) -> None:
-    """List the run as running."""
-    title = shorten(about[:500], 100, placeholder="…")
+def register(store: Store, request: Request, context: RunContext, record: RunRecord, *, agent: str, title: str) -> None:
+    """List the run as running: under its group, or under the run that it is a question about."""
+    title = shorten(title[:500], 100, placeholder="…")
+    parent = context.parent or request.about or None
     folder, stored = str(request.cwd), _storable(request, record)
-    store.start(context.run_id, agent=agent, title=title, folder=folder, request=stored, parent=context.parent)
+    store.start(context.run_id, agent=agent, title=title, folder=folder, request=stored, parent=parent)
 
 
 def stored_request(store: Store, run: Run) -> tuple[Request, RunRecord]:

@@ -5,7 +5,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 from mcp.types import ListRootsResult, Root
 
-from ensemble import api, limits
+from ensemble import library, limits
 from ensemble.common.templates import Prompts
 from ensemble.mcp.tools import definitions
 from tests.mcp_server.client import call, connect, run_id
@@ -117,7 +117,7 @@ async def test_arguments_grant_nothing_and_stay_in_the_project(server, repo, tmp
     other = Repository.create(tmp_path / "other")
     other.write({"private.py": "x = 1\n", "plan.json": json.dumps({"steps": [step("Private")]})})
     script(server, {"findings": []})
-    foreign = (await api.review(cwd=other.root)).id
+    foreign = (await library.review(cwd=other.root)).id
     server.requests.clear()
     refused = [
         *(("ask", {"task": "Go", name: True}, "unknown") for name in ("allow_write", "allow_shell", "allow_web")),

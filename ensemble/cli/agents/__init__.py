@@ -227,8 +227,8 @@ def _switch(name: str, *, on: bool) -> None:
 
 def _draft(wish: str, models: tuple[str, ...], here: CurrentProject) -> Frontmatter:
     from ensemble.agents.drafts import draft_request, read_draft
-    from ensemble.api import ask_sync
     from ensemble.common.templates import Prompts
+    from ensemble.library import ask_sync
     from ensemble.models.catalogue import find_model
 
     drafter = [find_model(name, here.settings) or name for name in models[:1]]

@@ -21,9 +21,9 @@ _COLUMNS = ["MODEL", "REVIEWS", "RAISED", "CONFIRMED", "DISMISSED", "FIXED", "AL
 @listing_format
 def stats(all_projects: bool, form: str) -> None:
     """Show what each model has added to your reviews, and what it cost."""
-    from ensemble import api
+    from ensemble.library import stats_sync
 
-    found = api.stats_sync(all_projects=all_projects)
+    found = stats_sync(all_projects=all_projects)
     if form == "json":
         echo_json(found.model_dump())
     elif found.reviews:

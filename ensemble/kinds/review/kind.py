@@ -1,4 +1,8 @@
-"""How reviews are merged into one."""
+"""How reviews are merged into one.
+
+The engine asks for `prompt_values` when the arbiter rules on a slice, then calls `check_rulings`, `assemble` and
+`problems`. The subclass in `later/kind.py` adds what earlier reviews found.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +88,7 @@ class ReviewKind(Kind[ReviewResult]):
         }
 
     async def place(self, hearing: Hearing, ruled: Sequence[Group], new: Sequence[str]) -> list[Group]:
-        """To keep the call short, the arbiter gets the code around the claims, as for a large change."""
+        """Add new claims to the ruled groups. To keep the call short, the arbiter sees only the code around them."""
         brief = replace(self, change=self.change and self.change.model_copy(update={"listing": ""}))
         return await place(replace(hearing, kind=brief), ruled, new)
 
@@ -117,6 +121,7 @@ class ReviewKind(Kind[ReviewResult]):
         return []
 
     def merged_findings(self, merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> list[Finding]:
+        """One finding for each group, the most important first, with the user's dismissals applied."""
         findings = [
             combined(_findings(merge.hearing.docket.all_claims[claim_id] for claim_id in group.ids)).model_copy(
                 update={"standing": group.standing, "reason": group.reason, **group.written}
@@ -139,7 +144,7 @@ class ReviewKind(Kind[ReviewResult]):
         return [*self.skipped, *(each for file, each in thin.items() if file not in named)]
 
     def _conventions_for(self, findings: Collection[Finding]) -> list[tuple[str, str]]:
-        """Those for the files that the findings lie in or cite. A path that only a model vouches for is no file."""
+        """The conventions for the files that the findings lie in or cite, if those files are known to exist."""
         if not self.conventions:
             return []
         changed = {file.path for file in self.change.files} if self.change else set()
@@ -148,7 +153,7 @@ class ReviewKind(Kind[ReviewResult]):
         return [*self.conventions.general(), *self.conventions.for_review(sorted(paths))]
 
     def _rules_for(self, files: set[str | None]) -> list[PathRule]:
-        """Any rule may bear on a finding that names no file."""
+        """The path rules that match the files: all of them, if a finding names no file."""
         specs = [(strict_spec(rule.paths, "review.rules"), rule) for rule in self.path_rules]
         return [rule for spec, rule in specs if any(not file or spec.match_file(file) for file in files)]
 
@@ -174,7 +179,7 @@ def _without_overlap(cited: list[Excerpt]) -> list[tuple[str, str]]:
 
 
 def _agreed_check(plan: Sequence[Step | StepCheck], answers: Sequence[Answer]) -> PlanCheck:
-    """A member's word on a step is its best over all slices; the step gets the members' median, the worse on a tie."""
+    """Each member's best state for a step over all slices counts. The step gets their median, the worse on a tie."""
     checks = [answer.plan_check for answer in sorted(answers, key=lambda answer: answer.member) if answer.plan_check]
     steps = []
     for step in plan:
