@@ -458,6 +458,8 @@ class Memory(Record):
     findings: list[Tracked] = []
     files: dict[str, str] = {}
     """For each file of the change, the hashes of its blocks of lines, joined by spaces."""
+    renamed: dict[str, str] = {}
+    """The present path of each file that had another in an earlier review."""
     unread: list[str] = []
     """Those of the hashes that the whole panel did not read."""
     read_whole: bool = False

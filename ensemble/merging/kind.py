@@ -56,6 +56,10 @@ class Kind(ABC, Generic[R]):
         """A last look at all slices' rulings together, which may ask a model again."""
         return merges
 
+    def follow_up_calls(self) -> int:
+        """How many calls to the arbiter `follow_up` is known to need, for the estimate."""
+        return 0
+
     async def follow_up(self, merges: Sequence["SliceMerge"], answers: Sequence[Answer], hearing: "Hearing") -> Self:
         """The kind, once it has ruled on what an earlier run left open. The hearing's docket is empty."""
         return self

@@ -114,8 +114,9 @@ def sliced(result: ReviewResult) -> str:
 def provenance(result: Result) -> str:
     """The report's last line: the run, its agent, who answered and how the answers were merged."""
     answered = {answer.member for answer in result.answers}
-    names = ", ".join(member.name for member in result.members if member.status == "ok" or member.name in answered)
-    merged = f"merged by {result.strategy}" if result.strategy and len(result.answers or result.members) > 1 else ""
+    asked = [] if isinstance(result, ReviewResult) and result.continues and not result.parts else result.members
+    names = ", ".join(member.name for member in asked if member.status == "ok" or member.name in answered)
+    merged = f"merged by {result.strategy}" if result.strategy and len(result.answers or asked) > 1 else ""
     return joined([result.id and f"Run {result.id}", result.agent, names and f"answers from {names}", merged])
 
 

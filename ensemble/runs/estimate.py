@@ -25,6 +25,9 @@ _TOOL_LOOP_PROMPTS = 3
 """A member with tools is sent about this many times its first prompt, over all its turns."""
 _CLAIM_TOKENS = 1_000
 _MERGE_CONTEXT_TOKENS = 9_000
+_PROOF_TOKENS = 3_000
+_PROOFS = 3
+"""Assumed, as the findings are not known yet."""
 
 
 class _ProgramCall(Usage):
@@ -73,6 +76,10 @@ def estimate(prepared: Prepared) -> list[Usage]:
                 calls += estimate_merge(job.strategy, job.arbiter, models, said) * rulings
     if calls and len(panel.slices) > 1 and job.strategy == "judge":  # the call that joins the slices' findings
         calls += estimate_merge(job.strategy, job.arbiter, models, _MERGE_CONTEXT_TOKENS)
+    if job.strategy != "vote":
+        calls += estimate_merge("judge", job.arbiter, models, _MERGE_CONTEXT_TOKENS) * panel.kind.follow_up_calls()
+    if prepared.setup.request.prove and models:
+        calls += [_estimate_member(job.arbiter or models[0], _PROOF_TOKENS, has_tools=True)] * _PROOFS
     return calls
 
 

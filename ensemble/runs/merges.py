@@ -30,6 +30,8 @@ from ensemble.runs.prepare import Prepared, choose_arbiter, setting_up, trust_no
 from ensemble.runs.recording import stored_request
 from ensemble.store.store import Store
 
+_AGAIN = "Merged again from the answers of run"
+
 
 def read_answers(kind: AnswerKind, files: Sequence[Path]) -> list[Answer | FreeText]:
     """A file's stem names its member; files that share one are named by their paths."""
@@ -93,7 +95,7 @@ def prepare_again(earlier: Result, record: RunRecord, request: Request) -> Prepa
         lasting = [
             Problem(text, True) for text in earlier.problems if earlier.status == "incomplete" and text not in shown
         ]
-        notes = [*earlier.notes, f"Merged again from the answers of run {earlier.id}."]
+        notes = [*(note for note in earlier.notes if not note.startswith(_AGAIN)), f"{_AGAIN} {earlier.id}."]
         if request.revises:
             notes, lasting = [], []
         job = Job(earlier.agent, earlier.task, panel, "", None, earlier.quorum, notes=notes, problems=lasting)

@@ -1,6 +1,6 @@
 """A change as the members get it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ensemble import limits
@@ -86,7 +86,8 @@ class ReviewAssignment(Assignment[Review]):
 
     def ground(self, member: str, index: int, parsed: ParsedAnswer[Review]) -> Answer:
         locator = QuoteLocator(self._sliced[index], self._files, self._change.snapshot, self._may_read)
-        findings = [_finding(entry, locator) for entry in parsed.in_order(parsed.value.findings)]
+        renamed = self.kind.earlier.renamed
+        findings = [_finding(entry, locator, renamed) for entry in parsed.in_order(parsed.value.findings)]
         for position, finding in enumerate(findings):
             finding.sources, finding.part = [Source(member=member, index=position)], index
             if parsed.harmless:
@@ -169,10 +170,11 @@ class ReviewAssignment(Assignment[Review]):
         )
 
 
-def _finding(entry: ReportedFinding | str, locator: QuoteLocator) -> Finding:
+def _finding(entry: ReportedFinding | str, locator: QuoteLocator, renamed: Mapping[str, str]) -> Finding:
     if isinstance(entry, str):
         return Finding(title=malformed_title(entry), detail=entry, severity="high", malformed=True)
     finding = Finding(**entry.model_dump(exclude={"caused_by"}))
+    finding.file = renamed.get(entry.file, entry.file)
     finding.line = finding.end_line = entry.line if 0 < (entry.line or 0) <= limits.SOURCE_FILE_BYTES else None
     locator.check(finding, entry.caused_by or "")
     return finding

@@ -4,6 +4,7 @@ The team's file counts as the project's other files do: as it was before the cha
 made counts at once, because the user's own folder vouches for it and no change can write there.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -13,6 +14,7 @@ from ensemble.common.files import decode, read_text
 from ensemble.common.project import Project, user_folder, write_user_file
 from ensemble.errors import UsageError
 from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal
+from ensemble.repo.snapshot import Snapshot
 
 _VOUCHED = "dismissed.txt"
 _HEADER = "# Findings declined with `ensemble runs dismiss`. Delete an entry to have it count again.\n"
@@ -31,6 +33,15 @@ def own_dismissals(cwd: Path) -> list[Dismissal]:
     """The entries in the working tree's file that this user made."""
     vouched = _vouched()
     return [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
+
+
+def adds_only(files: Snapshot, counted: Sequence[Dismissal]) -> bool:
+    """Whether these files have a list of dismissals, and it holds none but those that count already."""
+    try:
+        entries = _parse(decode(files.read(DISMISSED) or b""))
+    except UsageError:
+        return False
+    return bool(entries) and {entry.digest for entry in entries} <= {entry.digest for entry in counted}
 
 
 def dismiss(entry: Dismissal, cwd: Path) -> Path:

@@ -5,7 +5,7 @@ nothing new. Claims are matched one by one, because a merge may have grouped dif
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 from ensemble.kinds.review.findings import claims_by_source, combined
@@ -39,6 +39,13 @@ class Dismissal(DismissedClaim):
         own = [DismissedClaim.at(claims[s]) for s in finding.sources if s in claims and same_place(claims[s], finding)]
         also = [claim for index, claim in enumerate(own) if claim != shown and claim not in own[:index]]
         return cls.at(finding, also=also, reason=reason)
+
+    def following(self, renamed: Mapping[str, str]) -> Self:
+        def moved(claim: DismissedClaim) -> dict[str, str | None]:
+            return {"file": renamed.get(claim.file or "", claim.file)}
+
+        also = [each.model_copy(update=moved(each)) for each in self.also]
+        return self.model_copy(update={**moved(self), "also": also})
 
     @property
     def digest(self) -> str:

@@ -22,12 +22,12 @@ from ensemble.events import Listener, Notice
 from ensemble.importers.free_text import FreeText
 from ensemble.kinds import Briefing, KindSetup
 from ensemble.kinds.review.assignment import ReviewAssignment
-from ensemble.kinds.review.dismissals import own_dismissals, team_dismissals
-from ensemble.kinds.review.dismissed_claims import Dismissal
+from ensemble.kinds.review.dismissals import adds_only, own_dismissals, team_dismissals
+from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal
 from ensemble.kinds.review.grounding import QuoteLocator
 from ensemble.kinds.review.later.code import CodeNow
 from ensemble.kinds.review.later.kind import LaterReview
-from ensemble.kinds.review.later.series import Series
+from ensemble.kinds.review.later.series import Series, last_memory
 from ensemble.kinds.review.later.start import Posted, after_last_review, merging_again
 from ensemble.kinds.review.proof.checking import Checker
 from ensemble.kinds.review.proof.prover import Prover
@@ -42,7 +42,7 @@ from ensemble.repo.git.command import repository_at
 from ensemble.repo.snapshot import FolderSnapshot, Snapshot, commit
 from ensemble.reports.words import count
 from ensemble.request import RunRecord
-from ensemble.results import Answer, Result, ReviewResult
+from ensemble.results import Answer, Result, ReviewResult, Skipped
 from ensemble.tools.grants import Grant, Permissions
 from ensemble.tools.toolset import equip, readable
 
@@ -56,6 +56,7 @@ class Setup(KindSetup):
     _pull: "OpenPull | None" = None
     _checker: Checker | None = None
     _merged_before: ReviewResult | None = None
+    _series = ""
 
     def open(self) -> None:
         request = self.request
@@ -76,7 +77,7 @@ class Setup(KindSetup):
 
     def reopen(self, earlier: Result, record: RunRecord) -> None:
         super().reopen(earlier, record)
-        self.record = record
+        self.record, self._series = record, record.series
         if not (isinstance(earlier, ReviewResult) and (change := earlier.change)):
             return
         self.subject, self._merged_before = change.description, earlier
@@ -102,6 +103,10 @@ class Setup(KindSetup):
         kind = self._kind(briefing.settings, briefing.agent, self.snapshot, team_dismissals(self.project))
         may_read = readable(self.snapshot, briefing.agent.grant, briefing.prompts, self.folder)
         files, _ = triage(self._change, briefing.settings.review.ignore)
+        work = [file for file in files if file.path != DISMISSED or file.old_path]
+        if work and work != files and adds_only(self._change.snapshot, kind.dismissals):
+            # Members would take the bugs that it quotes for new code, and be paid again after every dismissal.
+            self._change.skipped[DISMISSED], files = Skipped(file=DISMISSED, reason="your own dismissals"), work
         if files and (series := Series.of(self.request, self._change, self.folder)):
             posted = Posted(self._pull.memory, self._pull.dismissed) if self._pull else Posted()
             code = CodeNow(self._change, files, may_read)
@@ -135,7 +140,10 @@ class Setup(KindSetup):
         fail_on = settings.fail_on if "fail_on" in self.request.flags else review.fail_on
         plan = review.plan_check.steps if review.plan_check else []
         kind = replace(kind, fail_on=fail_on, change=review.change, skipped=review.skipped, plan=plan)
-        return merging_again(replace(kind, fail_on_missing=review.fail_on_missing), review)
+        # A vote rules on nothing, and an older run's memory has been superseded.
+        last = last_memory(self._series) if self._series and settings.strategy != "vote" else None
+        remembers = bool(last and last.run == review.id and fail_on == review.fail_on)
+        return merging_again(replace(kind, fail_on_missing=review.fail_on_missing), review, remembers=remembers)
 
     def ground_imported(self, answer: Answer) -> None:
         for finding in answer.findings if not isinstance(self.snapshot, FolderSnapshot) else ():

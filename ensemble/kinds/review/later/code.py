@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ensemble.errors import UsageError
+from ensemble.kinds.review.dismissed_claims import DISMISSED
 from ensemble.kinds.review.grounding import NOT_FOUND, UNTOUCHED, QuoteLocator
 from ensemble.kinds.review.later.blocks import Block, blocks_of, digest
 from ensemble.repo.change.change import Change
@@ -31,13 +32,17 @@ class CodeNow:
     def file_hash(self, path: str | None) -> str:
         return digest(_text(self.change.snapshot, path))
 
+    def has_file(self, path: str | None) -> bool:
+        return _text(self.change.snapshot, path) is not None
+
     def relocated(self, tracked: Tracked, moved: Mapping[str, str], *, edited: bool) -> Tracked:
         """A copy at its present place. It is due for a recheck if the change was `edited`, or its file was."""
         tracked = tracked.model_copy(deep=True)
         finding, line = tracked.finding, tracked.finding.line
         finding.file = moved.get(finding.file or "", finding.file)
-        exists = _text(self.change.snapshot, finding.file) is not None
-        files = self._new_sides if finding.side == "new" else self.files
+        exists = self.has_file(finding.file)
+        sides = self._new_sides if finding.side == "new" else self.files
+        files = [file for file in sides if file.path != DISMISSED or file.path == finding.file]  # it quotes findings
         locator = QuoteLocator([] if exists else files, files, self.change.snapshot, self.may_read)
         if tracked.above and finding.quote:  # the line above tells the code from a copy of it
             probe = Finding(title="", file=finding.file, line=line, quote=f"{tracked.above}\n{finding.quote}")

@@ -7,7 +7,6 @@ from ensemble.kinds.review.later import blocks
 from ensemble.kinds.review.later.code import CodeNow
 from ensemble.kinds.review.later.series import Series
 from ensemble.repo.diff.filechange import FileChange
-from ensemble.reports.words import count
 from ensemble.results import Finding, Memory, Tracked
 
 
@@ -25,6 +24,8 @@ class Earlier:
     """What the members get. None for the whole change."""
     unread: Mapping[str, list[str]] = field(default_factory=dict)
     """By path, the hashes of the blocks that count as read only if this review reads them."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """The present path of each file that had another in an earlier review."""
     unfinished: bool = False
     """The earlier review may have left findings without a ruling."""
 
@@ -34,14 +35,10 @@ class Earlier:
 
     @property
     def notes(self) -> list[str]:
-        waiting = sum(each.is_open for each in self.aside)
         read = (
             "the whole change" if self.to_read is None else "what changed since" if self.to_read else "all of it then"
         )
-        notes = [f"This continues run {self.run}; the members read {read}. --fresh starts anew."] if self.run else []
-        if waiting:
-            notes.append(f"Not shown: {count(waiting, 'earlier open finding')}, on code outside this change.")
-        return notes
+        return [f"This continues run {self.run}; the members read {read}. --fresh starts anew."] if self.run else []
 
 
 def starting_anew(now: Memory, last_number: int = 0) -> Earlier:
@@ -80,12 +77,14 @@ def continuing(last: Memory, now: Memory, series: Series, code: CodeNow, *, cach
     going = [goes_on(each) for each in located]
     if not (same_work or any(going)) and not (same_branch and (series.narrowed or last.scope != now.scope)):
         return starting_anew(now)
+    renamed = {old: moved.get(new, new) for old, new in last.renamed.items()} | moved
     earlier = replace(
         starting_anew(now, last.last_number),
         run=last.run if same_work or any(going) else "",
         tracked=[each for each, goes in zip(located, going, strict=True) if goes],
         aside=[each for each, goes in zip(last.findings, going, strict=True) if not goes],
         changed=[blocks.excerpt(file, differing[file.path]) for file in code.files if differing[file.path]],
+        renamed={old: new for old, new in renamed.items() if not code.has_file(old)},
         unfinished=bool(last.unread),
     )
     # What an unchanged change got is free to ask again, and the cache also checks what the members looked up.

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from ensemble.errors import EnsembleError
 from ensemble.kinds.review.later.blocks import digest
+from ensemble.kinds.review.later.code import is_gone
 from ensemble.kinds.review.later.recheck import docket_of
 from ensemble.kinds.review.placing import place
+from ensemble.matching.grouping import same_place
 from ensemble.matching.places import same_quote
 from ensemble.matching.repeats import resemblances
 from ensemble.merging.hearing import Hearing
 from ensemble.merging.outcome import Group
 from ensemble.reports.remembered import says_nothing_new
-from ensemble.results import SEVERITIES, Finding, Tracked, Wording, is_kept
+from ensemble.results import SEVERITIES, Finding, Place, Tracked, Wording, is_kept
 
 
 def wording(said: Finding | Wording) -> str:
@@ -25,7 +27,8 @@ def mark_repeats(claims: Sequence[Finding], open_findings: Sequence[Finding]) ->
     confirmed = [each for each in open_findings if each.standing == "confirmed"]
     alike = resemblances([_voices(each) for each in confirmed], claims) if confirmed else []
     for claim, (home, _) in zip(claims, alike, strict=False):
-        if home is not None and not claim.malformed and same_quote(claim, old := confirmed[home]):
+        if home is not None and not claim.malformed and _same_code(confirmed[home], claim):
+            old = confirmed[home]
             claim.repeats = old.number if SEVERITIES.index(claim.severity) >= SEVERITIES.index(old.severity) else 0
 
 
@@ -82,7 +85,10 @@ def joined(old: Tracked, new: Tracked) -> Tracked:
         lead, other, due, update = was, now, old.due, {"severity": now.severity} if graver else {}
     said = [*lead.also_said, *_wordings(other)]
     others = list({wording(each): each for each in said if wording(each) != wording(lead)}.values())
-    finding = lead.model_copy(update=update | {"sources": sources, "also_said": others})
+    copies = [Place(file=other.file or "", line=other.line)] if _is_copy(was, now) else []
+    finding = lead.model_copy(
+        update=update | {"sources": sources, "also_said": others, "also_at": [*lead.also_at, *copies]}
+    )
     return old.model_copy(update={"finding": finding, "due": due, "wordings": sorted({*old.wordings, *new.wordings})})
 
 
@@ -93,6 +99,7 @@ def _same_words(tracked: Sequence[Tracked], found: Sequence[Tracked]) -> list[tu
         for index, new in enumerate(found)
         for home, old in enumerate(tracked)
         if old.finding.file == new.finding.file and not set(old.wordings).isdisjoint(new.wordings)
+        if not _is_copy(old.finding, new.finding)
         if not (old.reply or new.declined) or old.finding.line == new.finding.line
     ]
     return [(index, home) for _, index, home in sorted(pairs)]
@@ -102,7 +109,18 @@ def _may_join(old: Tracked, new: Tracked) -> bool:
     """Likeness alone must not stretch a dismissal over another defect."""
     if old.reply:
         return same_quote(old.finding, new.finding) and says_nothing_new(old.finding, new.finding)
-    return old.declined == new.declined
+    return old.declined == new.declined and not _is_copy(old.finding, new.finding)
+
+
+def _same_code(old: Finding, new: Finding) -> bool:
+    return same_quote(old, new) and not _is_copy(old, new)
+
+
+def _is_copy(old: Finding, new: Finding) -> bool:
+    """Whether `new` quotes the same code at another place, while the earlier finding's still stands."""
+    places: list[list[Finding | Place]] = [[each, *each.also_at] for each in (old, new)]
+    meet = any(same_place(a, b) for a in places[0] for b in places[1])
+    return bool(old.code and new.code) and not is_gone(old) and same_quote(old, new) and not meet
 
 
 async def _placed(hearing: Hearing, earlier: list[Finding], new: list[Finding]) -> list[tuple[int, int]]:

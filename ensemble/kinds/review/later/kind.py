@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Any, Self
 
 from ensemble.kinds.review.findings import claims_by_source, with_wordings
@@ -10,7 +11,7 @@ from ensemble.kinds.review.later import tracking
 from ensemble.kinds.review.later.code import CodeNow, is_gone
 from ensemble.kinds.review.later.earlier import Earlier
 from ensemble.kinds.review.later.joining import find_homes, joined, wording
-from ensemble.kinds.review.later.recheck import Rechecker
+from ensemble.kinds.review.later.recheck import AT_ONCE, Rechecker
 from ensemble.kinds.review.second_opinion import rated_blocking_by_two
 from ensemble.merging.docket import Docket
 from ensemble.merging.hearing import Hearing, SliceMerge
@@ -27,6 +28,8 @@ class LaterReview(ReviewKind):
     now: Memory | None = None
     """What describes this review, if another can follow it."""
     code: CodeNow | None = None
+    merged_memory: Memory | None = None
+    """That of the review whose answers are merged again, if this merge is to replace it."""
     tracked: Sequence[Tracked] = ()
     """All findings, earlier and new, once `follow_up` has ruled on them."""
     unshown: Sequence[Tracked] = ()
@@ -39,6 +42,9 @@ class LaterReview(ReviewKind):
         reasons += [(each.finding.title, each.finding.file, each.reply) for each in self.earlier.tracked if each.reply]
         nearest = sorted(reasons, key=lambda each: each[1] not in files)
         return super().prompt_values(docket) | {"dismissed": nearest[:_SHOWN_DISMISSALS]}
+
+    def follow_up_calls(self) -> int:
+        return ceil(sum(each.is_open and each.due for each in self.earlier.tracked) / AT_ONCE)
 
     async def follow_up(self, merges: Sequence[SliceMerge], answers: Sequence[Answer], hearing: Hearing) -> Self:
         """Join this review's findings to the earlier ones, and recheck those that are still open."""
@@ -79,11 +85,14 @@ class LaterReview(ReviewKind):
                 each.finding.number, each.finding.since = last, each.finding.since or common.id
         review = super().assemble(common, merges)
         unchecked = f"`vote` makes no ruling, so {count(self.missed, 'earlier finding')} cannot be ruled fixed."
+        waiting = sum(each.is_open for each in self.earlier.aside)
+        elsewhere = f"Not shown: {count(waiting, 'earlier open finding')}, on code outside this change."
+        notes = [*[elsewhere] * bool(waiting), *[unchecked] * bool(self.missed and common.strategy == "vote")]
         later = {
             "findings": [each.finding for each in tracked if not each.fixed],
             "fixed": sorted((each.finding for each in tracked if each.fixed), key=lambda finding: finding.number),
             "continues": self.earlier.run,
-            "notes": [*review.notes, *[unchecked] * bool(self.missed and common.strategy == "vote")],
+            "notes": [*review.notes, *notes],
             "memory": self._memory(common, tracked, last),
         }
         return review.model_copy(update=later)
@@ -130,6 +139,12 @@ class LaterReview(ReviewKind):
         return found
 
     def _memory(self, common: BaseResult, tracked: Sequence[Tracked], last_number: int) -> Memory | None:
+        if self.merged_memory and not common.fell_back:
+            ruled = [*tracked, *(each for each in self.unshown if each.cleared_by)]
+            findings = tracking.merged_again(self.merged_memory.findings, self.earlier.tracked, ruled)
+            return self.merged_memory.model_copy(
+                update={"run": common.id, "last_number": last_number, "findings": findings}
+            )
         if not (self.now and self.code):
             return None
         whole_panel = len(common.members)
@@ -146,6 +161,7 @@ class LaterReview(ReviewKind):
             "last_number": last_number,
             "findings": [*findings, *aside],
             "unread": [each for path in sorted(thin) for each in self.earlier.unread.get(path, [])],
+            "renamed": dict(self.earlier.renamed),
             "read_whole": self.earlier.to_read is None,
         }
         return self.now.model_copy(update=update)

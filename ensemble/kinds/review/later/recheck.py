@@ -20,7 +20,7 @@ from ensemble.reports.words import shown_code
 from ensemble.results import SEVERITIES, Answer, Dispute, Finding, Opinion, Severity, Tracked
 
 DISPUTED = "Disputed: one model cleared this, and no second one agreed."
-_AT_ONCE = 12
+AT_ONCE = 12
 _MOST_CODE_TOKENS = 8_000
 
 
@@ -110,7 +110,7 @@ class Rechecker:
         """For each finding, its ruling and who gave it."""
         if hearing.strategy == "vote" or not hearing.arbiters:
             return [None] * len(findings)
-        batches = (findings[start : start + _AT_ONCE] for start in range(0, len(findings), _AT_ONCE))
+        batches = (findings[start : start + AT_ONCE] for start in range(0, len(findings), AT_ONCE))
         return [
             said for batch in await together(self._ask(hearing, each, second) for each in batches) for said in batch
         ]

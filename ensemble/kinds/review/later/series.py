@@ -1,5 +1,7 @@
 """Which reviews continue each other: those of one agent on one branch or pull request, while it is the same work."""
 
+import re
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Self
@@ -12,6 +14,14 @@ from ensemble.repo.git.command import Git, repository_at
 from ensemble.request import Request
 from ensemble.results import Memory, ReviewResult
 from ensemble.store.store import Store
+
+_RENAMED = re.compile(r"^Branch: renamed (\S+) to ", re.MULTILINE)
+
+
+def last_memory(key: str) -> Memory | None:
+    with closing(Store(warn=lambda problem: None)) as store, suppress(ValueError):  # the run reports a bad store
+        return ReviewResult.model_validate_json(store.last_of_series(key)).memory
+    return None
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class Series:
     git: Git | None = None
     """None for a pull request, which stays the same work whatever is pushed."""
     branch: str = ""
+    former_keys: Sequence[str] = ()
+    """Its keys under the branch's earlier names, the latest first."""
 
     @classmethod
     def of(cls, request: Request, change: Change, folder: str) -> Self | None:
@@ -42,13 +54,13 @@ class Series:
         narrowed = bool(paths) or target.uncommitted or target.staged
         scope = digest(paths, target.uncommitted, target.staged, target.base)
         head = revisions.find(git, "HEAD") or ""
-        return cls(digest(str(repository), branch, agent), scope, narrowed, base, head, git, branch)
+        names = _RENAMED.findall(git.line("log", "-g", "--no-show-signature", "--format=%gs", branch, "--"))
+        key, *former = (digest(str(repository), name, agent) for name in [branch, *names])
+        return cls(key, scope, narrowed, base, head, git, branch, former)
 
     def last(self) -> Memory | None:
         """What the last stored review of the series handed on."""
-        with closing(Store(warn=lambda problem: None)) as store, suppress(ValueError):  # the run reports a bad store
-            return ReviewResult.model_validate_json(store.last_of_series(self.key)).memory
-        return None
+        return next(filter(None, map(last_memory, [self.key, *self.former_keys])), None)
 
     def was_on(self, memory: Memory) -> bool:
         """Whether this branch ever stood where the earlier review did. If not, only its name is the same."""

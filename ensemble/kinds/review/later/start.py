@@ -37,13 +37,18 @@ def after_last_review(
         cached = bool(stored and stored.run == last.run)
         # A plan's steps are checked against all of the code.
         earlier = continuing(last, now, series, code, cached=cached, vouches=not (request.plan or request.fresh))
+        kind = _following_renames(kind, earlier.renamed)
         tracked = with_dismissals(earlier.tracked, kind.dismissals, posted.dismissed)
         earlier = replace(earlier, tracked=tracked, run="" if request.fresh else earlier.run)
     return replace(kind, earlier=earlier if last else starting_anew(now), now=now, code=code)
 
 
-def merging_again(kind: LaterReview, review: ReviewResult) -> LaterReview:
-    """The findings that `review` carried go on as they are. Its own only lend their numbers to the new rulings."""
+def merging_again(kind: LaterReview, review: ReviewResult, *, remembers: bool) -> LaterReview:
+    """The findings that `review` carried go on as they are. Its own only lend their numbers to the new rulings.
+
+    With `remembers`, the next review goes on from this merge.
+    """
+    kind = _following_renames(kind, review.memory.renamed if review.memory else {})
     remembered = {each.finding.number: each for each in review.memory.findings} if review.memory else {}
     claims = {source: claim for answer in review.answers for claim in answer.findings for source in claim.sources}
     tracked = []
@@ -63,7 +68,12 @@ def merging_again(kind: LaterReview, review: ReviewResult) -> LaterReview:
         tracked=with_dismissals(tracked, kind.dismissals, {}),
         to_read=[] if review.continues and not review.parts else None,
     )
-    return replace(kind, earlier=earlier)
+    return replace(kind, earlier=earlier, merged_memory=review.memory if remembers else None)
+
+
+def _following_renames(kind: LaterReview, renamed: Mapping[str, str]) -> LaterReview:
+    """Git knows no rename of a file that the branch added, so a dismissal would lose sight of it."""
+    return replace(kind, dismissals=[each.following(renamed) for each in kind.dismissals])
 
 
 def _describe(series: Series, code: CodeNow, request: Request, briefing: Briefing) -> Memory:

@@ -75,6 +75,17 @@ def kept(tracked: Sequence[Tracked]) -> list[Tracked]:
     return [*needed, *sorted(rest, key=lambda each: each.finding.number)[-_MOST_CLOSED:]]
 
 
+def merged_again(before: Sequence[Tracked], replaced: Sequence[Tracked], ruled: Sequence[Tracked]) -> list[Tracked]:
+    """A memory's findings with a new merge's in place of those that it ruled on. No merge makes a recheck."""
+    hashes = {each.finding.file: each.file_hash for each in before if not each.aside}
+    due, gone = {each.finding.number for each in before if each.due}, {each.finding.number for each in replaced}
+    anew = [
+        compact(each, hashes.get(each.finding.file, "")).model_copy(update={"due": each.finding.number in due})
+        for each in kept(ruled)
+    ]
+    return [*anew, *(each for each in before if each.finding.number not in gone)]
+
+
 def compact(tracked: Tracked, file_hash: str) -> Tracked:
     finding = tracked.finding
     short = {
