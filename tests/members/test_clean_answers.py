@@ -64,10 +64,21 @@ def test_a_bare_empty_list_is_clean_and_cached(server, answer):
 )
 def test_a_doubtful_answer_neither_passes_nor_is_cached(server, first, repair):
     script(server, then(first, repair))
-    assert run_json("review", *ALONE)[0] in (1, 3)
+    code, doubted = run_json("review", *ALONE)
+    assert code in (1, 3)
     script(server, CLEAN)
     _, result = run_json("review", *ALONE)
-    assert (result["verdict"], result["members"][0]["reused"]) == ("approve", 0)
+    # Asking again clears a mere failure, but not words that may name a defect.
+    claimed = any(each["severity"] != "low" for each in doubted["findings"])
+    assert (result["verdict"], result["members"][0]["reused"]) == ("request_changes" if claimed else "approve", 0)
+
+
+@pytest.mark.parametrize(("words", "verdict"), [("It is too long for me.", "approve"), (PROSE, "request_changes")])
+def test_a_later_review_forgets_a_failure_but_not_a_claim(server, words, verdict):
+    script(server, words)
+    run_json("review", *ALONE)
+    script(server, CLEAN)
+    assert run_json("review", *ALONE)[1]["verdict"] == verdict
 
 
 @pytest.mark.parametrize("answer", [f"Perhaps {CLEAN}</think>{FOUND}", f'{FOUND[:-3]}, "fix": "</think>"}}]}}'])

@@ -218,6 +218,18 @@ def test_a_narrower_review_is_not_held_up_and_forgets_nothing(repo, server, narr
     assert (code, numbers(result)) == (1, [1])
 
 
+def test_a_finding_in_an_unstaged_file_waits_until_that_is_staged_again(repo, server):
+    repo.write({"new.py": LOG, "steps.py": FILLER + "more = 1\n"})
+    repo.git("add", "-A")
+    review(server, found(LEAKS | {"file": "new.py"}), "confirmed", "--staged")
+    repo.git("reset", "-q", "new.py")
+    code, result = review(server, CLEAN, "confirmed", "--staged")
+    assert (code, result["fixed"]) == (0, []) and "1 earlier open finding" in str(result["notes"])
+    repo.git("add", "-A")
+    code, result = review(server, CLEAN, "confirmed", "--staged")
+    assert (code, numbers(result)) == (1, [1])
+
+
 def test_a_finding_in_staged_work_goes_on_once_it_is_committed(repo, server):
     repo.write({"new.py": LOG})
     repo.git("add", "-A")

@@ -68,6 +68,8 @@ def continuing(last: Memory, now: Memory, series: Series, code: CodeNow, *, cach
     def goes_on(each: Tracked) -> bool:
         if each.finding.file in skipped:  # its code goes to no model
             return False
+        if series.staged and each.finding.file in left and not code.changes(each.finding):  # unstaged is not fixed
+            return False
         if code.changes(each.finding) or (same_work and same_scope and not each.aside):
             return True
         if not same_work or (series.git and code.was_in_base(each.finding) and (each.aside or last.base != now.base)):

@@ -38,6 +38,7 @@ class Series:
     branch: str = ""
     former_keys: Sequence[str] = ()
     """Its keys under the branch's earlier names, the latest first."""
+    staged: bool = False
 
     @classmethod
     def of(cls, request: Request, change: Change, folder: str) -> Self | None:
@@ -56,7 +57,7 @@ class Series:
         head = revisions.find(git, "HEAD") or ""
         names = _RENAMED.findall(git.line("log", "-g", "--no-show-signature", "--format=%gs", branch, "--"))
         key, *former = (digest(str(repository), name, agent) for name in [branch, *names])
-        return cls(key, scope, narrowed, base, head, git, branch, former)
+        return cls(key, scope, narrowed, base, head, git, branch, former, target.staged)
 
     def last(self) -> Memory | None:
         """What the last stored review of the series handed on."""

@@ -68,6 +68,8 @@ def _far_claims(tracked: Tracked) -> list[Tracked]:
 
 def kept(tracked: Sequence[Tracked]) -> list[Tracked]:
     """What the next review needs: all that can block or that a person dismissed, and the latest of the rest."""
+    # A failed member's harmless words are about that run, not about the code, which is read again.
+    tracked = [each for each in tracked if not (each.finding.malformed and each.finding.severity == "low")]
     needed = [each for each in tracked if each.is_open or each.cleared_by or each.reply or each.declined]
     rest = [
         each for each in tracked if not (each.is_open or each.cleared_by or each.reply or each.declined or each.fixed)
