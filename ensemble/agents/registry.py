@@ -14,6 +14,7 @@ from ensemble.agents.names import abbreviates, name_key, nearest
 from ensemble.agents.overrides import with_overrides
 from ensemble.agents.parsing import file_name, read_agent
 from ensemble.common.project import Project
+from ensemble.common.wording import first_few
 from ensemble.config import Settings, load_settings
 from ensemble.errors import UsageError
 
@@ -128,7 +129,7 @@ class Registry:
                 found := [entry for entry in self._named.values() if abbreviates(key, entry.agent.name)]
             ):
                 return _only(found, candidate), candidate
-        names = _listed([agent.name for agent in self.available])
+        names = first_few([agent.name for agent in self.available], _LISTED_NAMES)
         raise UsageError(f"No agent is called '{candidates[0]}'. Choose from: {names}. See `ensemble agents list`.")
 
 
@@ -141,13 +142,8 @@ def _candidates(text: str) -> list[str]:
 def _only(found: list[AgentEntry], typed: str) -> AgentEntry:
     names = sorted({entry.agent.name for entry in found})
     if len(names) > 1:
-        raise UsageError(f"'{typed}' could mean {_listed(names)}. Give the full name.")
+        raise UsageError(f"'{typed}' could mean {first_few(names, _LISTED_NAMES)}. Give the full name.")
     return found[0]
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _LISTED_NAMES
-    return ", ".join(names[:_LISTED_NAMES]) + (f" and {more} more" if more > 0 else "")
 
 
 def load_agents(project: Project, settings: Settings) -> Registry:

@@ -9,11 +9,10 @@ from ensemble.bench import plots
 from ensemble.bench.bootstrap import Difference
 from ensemble.bench.measures import Measure
 from ensemble.bench.report import BEST, Report, Row, Table
+from ensemble.common.wording import count, duration, money
 from ensemble.reports import html, markdown
 from ensemble.reports.page import Page
-from ensemble.reports.spending import duration, money
 from ensemble.reports.text import cell, code_block, inline, one_line
-from ensemble.reports.words import count
 
 _ROLE_STYLES = {"member": "dim", "baseline": "", "strategy": "cyan"}
 _TERMS = {

@@ -10,9 +10,8 @@ from ensemble.bench.benchmark import Benchmark, Panel
 from ensemble.bench.bootstrap import FEWEST_CASES, Difference, difference
 from ensemble.bench.scores import RowScores
 from ensemble.bench.trial import VOTE, VOTE_AND_UNCONFIRMED
+from ensemble.common.wording import count, money
 from ensemble.merging.strategies import calls_of
-from ensemble.reports.spending import money
-from ensemble.reports.words import count
 from ensemble.results import Record
 
 MARGIN = 10

@@ -71,7 +71,7 @@ def _is_number(word: str) -> bool:
 
 
 def _show(fixes: "Fixes") -> None:
-    from ensemble.reports.spending import money
+    from ensemble.common.wording import money
 
     for line in plain(fixes.diff).splitlines():
         click.secho(line, fg=_COLORS.get(line[:1]))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
+from ensemble.common.wording import first_few
 from ensemble.forges.records import FindingRecord
 from ensemble.reports import markdown, words
 from ensemble.reports.text import code_block, code_span, folded, inline, language_of, plain
@@ -69,8 +70,7 @@ def _summary(result: ReviewResult, commented: Collection[int], *, dismissable: b
     for finding in (finding for finding in kept if finding.number not in commented):
         yield "\n\n".join(filter(None, markdown.finding(_shortened(finding), words.marks(finding, result))))
     for reason, files in words.skipped_groups(result.skipped).items():
-        more = f" and {len(files) - _LISTED:,} more" if len(files) > _LISTED else ""
-        yield f"Not reviewed ({inline(reason)}): {', '.join(map(code_span, files[:_LISTED]))}{more}"
+        yield f"Not reviewed ({inline(reason)}): {first_few([code_span(file) for file in files], _LISTED)}"
     for title, findings in words.by_standing(result.findings).items():
         if not is_kept(findings[0]):
             lines = [_line(finding, words.marks(finding, result), finding.reason) for finding in findings]

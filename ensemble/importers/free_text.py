@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import shorten
 from typing import Annotated, Any, Literal
 
+from ensemble.common.wording import count
 from ensemble.config import Lower
 from ensemble.errors import UsageError
 from ensemble.events import Notice
@@ -15,7 +16,6 @@ from ensemble.members.schemas import AnyWord, Hint, Lines, Schema, Title
 from ensemble.members.tool_loop import Question
 from ensemble.models.calls import Model, estimate_tokens
 from ensemble.repo.secrets.mask import mask
-from ensemble.reports.words import count
 from ensemble.results import Answer, MemberReport, Problem, Severity
 
 NOUNS = {"review": "finding", "plan": "step"}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ensemble import limits
 from ensemble.common.templates import Prompts
+from ensemble.common.wording import count
 from ensemble.errors import UsageError
 from ensemble.reports import Format, markdown, render, words
 from ensemble.reports.text import code_span, inline, one_line
@@ -20,7 +21,7 @@ def page_of(result: Result, page: int, prompts: Prompts, format: Format = "markd
     if len(bodies) > 1 and reviews:
         bodies.insert(0, _overview(result, reviews, prompts))
     if page > len(bodies):
-        raise UsageError(f"Run {result.id} has {words.count(len(bodies), 'page')}. Ask for one of those.")
+        raise UsageError(f"Run {result.id} has {count(len(bodies), 'page')}. Ask for one of those.")
     place = {"run": result.id, "page": page, "pages": len(bodies)}
     state = {"outcome": result.outcome, "failed": result.exit_code != 0, "alarm": _line(words.alarm(result))}
     heading = prompts.render("mcp/replies", say="heading", **place, **state)
@@ -69,9 +70,7 @@ def _rank(found: Finding) -> tuple[int, ...]:
 
 
 def _verdict(review: ReviewResult) -> list[str]:
-    skipped = [
-        f"{words.count(len(files), 'file')}: {why}" for why, files in words.skipped_groups(review.skipped).items()
-    ]
+    skipped = [f"{count(len(files), 'file')}: {why}" for why, files in words.skipped_groups(review.skipped).items()]
     lines = [words.plan_gap(review), words.joined(words.scope(review)), "; ".join(skipped)]
     gap, scope, unread, fixed = map(_line, [*lines, "; ".join(map(words.numbered, review.fixed))])
     lists = [fixed and f"{words.FIXED}: {fixed}", unread and f"Not reviewed: {unread}"]

@@ -15,6 +15,7 @@ from ensemble.agents.registry import Registry, load_agents
 from ensemble.agents.status import needing_trust
 from ensemble.common.project import Project, user_folder
 from ensemble.common.templates import Prompts
+from ensemble.common.wording import duration, money
 from ensemble.config import PROJECT_CONFIG, Settings, load_settings
 from ensemble.errors import ModelError, UsageError
 from ensemble.members.dispatch import together
@@ -25,7 +26,6 @@ from ensemble.models.panels import choose_main
 from ensemble.onboarding.programs import offer
 from ensemble.onboarding.variables import keys_set
 from ensemble.repo.git.command import MINIMUM_VERSION, Git, repository_at
-from ensemble.reports.spending import duration, money
 from ensemble.results import Usage
 from ensemble.runs.prepare import choose_arbiter
 from ensemble.store.store import Store

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from ensemble.common.wording import count
 from ensemble.errors import UsageError, did_you_mean
 from ensemble.reports import REVIEW_FORMATS, Format, data, markdown, render, terminal, words
 from ensemble.reports.page import Page
@@ -38,7 +39,7 @@ def report(result: Result, format: Format, member: str | None, color: bool, widt
 
 def _heading(answer: Answer, result: Result) -> str:
     noun = "objection" if result.kind == "plan" and not answer.steps else _CLAIM_NOUNS.get(result.kind)
-    return words.joined([answer.member, words.count(len(answer.claims), noun) if noun else ""])
+    return words.joined([answer.member, count(len(answer.claims), noun) if noun else ""])
 
 
 def _markdown(result: Result, answers: list[Answer]) -> Iterator[str]:

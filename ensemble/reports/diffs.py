@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ensemble import limits
-from ensemble.reports.words import count
+from ensemble.common.wording import count
 from ensemble.results import ChangedFile, Finding, ReviewResult
 
 CONTEXT_ROWS = 8

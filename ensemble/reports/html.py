@@ -10,6 +10,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from ensemble.common.wording import count, duration, money
 from ensemble.reports import diffs, graph, proofs, spending, text, words
 from ensemble.results import SEVERITIES, STANDINGS, Claim, Finding, Result, ReviewResult, Source, TextResult
 
@@ -65,7 +66,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         keep_trailing_newline=True,
         finalize=lambda value: text.plain(value) if type(value) is str else value,
     )
-    jinja.globals.update(words=words, proofs=proofs, spending=spending)
+    jinja.globals.update(words=words, proofs=proofs, spending=spending, count=count, duration=duration, money=money)
     jinja.filters.update(prose=_prose, inline=_inline, digest=_digest, dedent=dedent)
     return jinja
 

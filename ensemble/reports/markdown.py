@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Iterator, Sequence
 
+from ensemble.common.wording import count
 from ensemble.reports import proofs, spending, words
 from ensemble.reports.text import block, cell, code_block, code_span, defused, folded, inline, language_of, plain
 from ensemble.results import Claim, Decision, Finding, PlanResult, Result, ReviewResult, Step, TextResult, is_kept
@@ -123,7 +124,7 @@ def _review(result: ReviewResult) -> Blocks:
         yield table([["Step", "State", "Evidence"], *rows])
     yield from section("Not in the plan", check.unplanned if check else [])
     if groups := words.skipped_groups(result.skipped):
-        title = f"Not reviewed ({words.count(len(result.skipped), 'file')})"
+        title = f"Not reviewed ({count(len(result.skipped), 'file')})"
         body = bullets(f"{inline(reason)}: {', '.join(map(code_span, files))}" for reason, files in groups.items())
         yield folded(title, body) if len(result.skipped) > 10 else f"## {title}\n\n{body}"
     yield from _footer(result)

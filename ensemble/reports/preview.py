@@ -1,9 +1,8 @@
 """What `--dry-run` prints."""
 
+from ensemble.common.wording import count, money
 from ensemble.reports import data
-from ensemble.reports.spending import money
 from ensemble.reports.text import plain
-from ensemble.reports.words import count
 from ensemble.results import Preview
 
 

@@ -1,14 +1,10 @@
 """Time, tokens and cost, worded for every format."""
 
-from ensemble.reports.money import money as money
-from ensemble.reports.words import count, joined
+from ensemble.common.wording import count, duration, money
+from ensemble.reports.words import joined
 from ensemble.results import MemberReport, Result, TextResult, Usage
 
 USAGE_COLUMNS = ("Seat", "Model", "Time", "In", "Cached", "Out", "Reasoning", "Cost", "Note")
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 60 else "{}m {:02}s".format(*divmod(round(seconds), 60))
 
 
 def spent(seat: MemberReport) -> str:

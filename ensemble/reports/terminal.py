@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
+from ensemble.common.wording import count
 from ensemble.reports import proofs, spending, words
 from ensemble.reports.page import Page
 from ensemble.reports.text import one_line, plain
@@ -125,7 +126,7 @@ def _review(page: Page, result: ReviewResult) -> None:
 
 def _skipped(page: Page, result: ReviewResult) -> None:
     if result.skipped:
-        page.heading(f"Not reviewed ({words.count(len(result.skipped), 'file')})")
+        page.heading(f"Not reviewed ({count(len(result.skipped), 'file')})")
     for reason, files in words.skipped_groups(result.skipped).items():
         page.prose(reason, lead="• ")
         if page.color and (more := len(files[FILES_ON_SCREEN:])):

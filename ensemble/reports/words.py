@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from ensemble.common.wording import count
 from ensemble.results import (
     STANDINGS,
     Claim,
@@ -31,10 +32,6 @@ VERDICTS = {
 FIXED = "Fixed since the last review"
 SUGGESTION = "Suggested code"
 _SHOWN_AROUND = 3
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def alarm(result: Result) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from ensemble.agents.members import with_effort
 from ensemble.common.files import read_text
 from ensemble.common.templates import Prompts
+from ensemble.common.wording import count
 from ensemble.config import Settings, load_settings
 from ensemble.engine.flow import Job
 from ensemble.engine.panel import GivenAnswers
@@ -23,7 +24,6 @@ from ensemble.members.dispatch import seat_members
 from ensemble.merging.strategies import find_strategy
 from ensemble.models.panels import Choice, choose_named, choose_panel
 from ensemble.repo.secrets.mask import mask
-from ensemble.reports.words import count
 from ensemble.request import Request, RunRecord
 from ensemble.results import Answer, MemberReport, Problem, Result, ReviewResult, SliceReport, Usage
 from ensemble.runs.prepare import Prepared, choose_arbiter, setting_up, trust_notices

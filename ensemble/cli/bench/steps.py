@@ -1,12 +1,12 @@
 """What `ensemble bench` tells and asks on stderr before and while it runs."""
 
 import asyncio
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 
 import click
@@ -23,11 +23,10 @@ from ensemble.cli.invocation import ask_on_terminal
 from ensemble.cli.output import Output
 from ensemble.cli.progress import PlainLines
 from ensemble.common.project import Project
+from ensemble.common.wording import count, money
 from ensemble.errors import UsageError
 from ensemble.events import Notice
 from ensemble.models.budget import Budget
-from ensemble.reports import words
-from ensemble.reports.spending import money
 from ensemble.reports.text import one_line
 from ensemble.request import Options
 from ensemble.results import Usage
@@ -39,7 +38,7 @@ def mine_cases(since: datetime | None, output: Output) -> None:
     output.write(cases_file(cases, None if Project.at(folder).root == root else from_folder(root, folder)))
     found = Counter(case.mined for case in cases)
     click.echo(
-        f"{words.count(len(cases), 'case')}: {found['message']} named by their fix, {found['blame']} by blame"
+        f"{count(len(cases), 'case')}: {found['message']} named by their fix, {found['blame']} by blame"
         f" (less sure), {found['clean']} likely clean. Read them, then run `ensemble bench {output.file or 'FILE'}`.",
         err=True,
     )
@@ -60,8 +59,8 @@ def announce(bench: Benchmark, *, agreed: bool) -> None:
     """Print the estimate, and raise UsageError if it is more than the user allows."""
     calls, tell = estimate(bench), PlainLines()
     total = Usage.total(calls)
-    size = f"{words.count(len(bench.cases), 'case')}, {words.count(len(bench.panels), 'panel')}"
-    cost = f"about {words.count(total.calls, 'call')}, estimated cost {money(total.cost)}"
+    size = f"{count(len(bench.cases), 'case')}, {count(len(bench.panels), 'panel')}"
+    cost = f"about {count(total.calls, 'call')}, estimated cost {money(total.cost)}"
     tell(Notice(f"{size}: {cost if total.calls else 'no model call ahead'}."))
     options: Options = {"on_event": tell, "confirm": lambda warning: agreed or ask_on_terminal(warning)}
     api.check_cost(calls, models_used(bench), bench.settings, options)
@@ -79,7 +78,7 @@ def measure(bench: Benchmark, jobs: int, recording: Output | None) -> Report:
 @contextmanager
 def _progress(bench: Benchmark, budget: Budget) -> Iterator[Callable[[list[Trial]], None]]:
     """Show a progress bar on a terminal. Elsewhere, print a line for each case if models are called."""
-    models, tell, numbers = models_used(bench), PlainLines(), count(1)
+    models, tell, numbers = models_used(bench), PlainLines(), itertools.count(1)
     on_screen = sys.stderr.isatty()
     priced = models and all(model.input_price is not None for model in models)
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from ensemble.common.wording import duration
 from ensemble.events import Event, Listener, Notice, Progress, Ruled, Started
 from ensemble.reports import spending, words
 from ensemble.reports.early import ruled_lines
@@ -71,4 +72,4 @@ class PlainLines:
             return f"{name}: started"
         if event.state == "failed":
             return f"{name}: failed: {event.detail or seat.error or 'no answer'}"
-        return f"{name}: {words.joined(['done', spending.duration(seat.seconds), spending.spent(seat)])}"
+        return f"{name}: {words.joined(['done', duration(seat.seconds), spending.spent(seat)])}"

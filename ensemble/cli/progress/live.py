@@ -12,6 +12,7 @@ from rich.spinner import Spinner
 from rich.table import Column, Table
 from rich.text import Text
 
+from ensemble.common.wording import count, duration
 from ensemble.events import Answered, Event, Notice, Progress, Ruled, Started
 from ensemble.reports import spending, words
 from ensemble.reports.terminal import SEVERITY_STYLES
@@ -42,7 +43,7 @@ class SeatRow:
             ENDINGS.get(self.state, self.spinner),
             Text(name),
             Text(self.state, "red" if self.state == "failed" else "dim"),
-            spending.duration(seconds),
+            duration(seconds),
             Text(one_line(words.joined([spending.spent(report), detail or ""])), "dim"),
         ]
 
@@ -77,7 +78,7 @@ class RunView:
         self.ruled = [*self.ruled, *event.findings]
 
     def lines(self) -> Iterator[RenderableType]:
-        slices = words.count(self.started.parts, "slice") if self.started.parts > 1 else ""
+        slices = count(self.started.parts, "slice") if self.started.parts > 1 else ""
         agent = Text(one_line(self.started.agent) or "Merge", f"bold {self.started.color or 'cyan'}")
         yield Text.assemble(agent, (f"  {words.joined([f'run {self.started.run_id}', slices])}", "dim"))
         table = _grid(Column(), Column(max_width=32), Column(width=7), Column(justify="right", min_width=6))
@@ -86,11 +87,11 @@ class RunView:
         yield table
         if self.ruled:
             kept = sorted(((f.standing, f) for f in self.ruled if is_kept(f)), key=_severity_rank)
-            counts = f"{words.count(len(kept), 'open finding')}, {len(self.ruled) - len(kept)} set aside"
+            counts = f"{count(len(kept), 'open finding')}, {len(self.ruled) - len(kept)} set aside"
             yield Text(f"\nRuled so far: {counts}", "dim")
             yield _findings(kept)
         if self.findings:
-            yield Text(f"\n{words.count(len(self.findings), 'finding')} so far, not yet ruled on", "dim")
+            yield Text(f"\n{count(len(self.findings), 'finding')} so far, not yet ruled on", "dim")
             yield _findings(self.findings)
 
 

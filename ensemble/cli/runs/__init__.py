@@ -24,8 +24,8 @@ from ensemble.cli.output import Output, aligned, echo_json
 from ensemble.cli.runs import dismiss, revise
 from ensemble.cli.runs.control import clear, merge, resume, stop, wait
 from ensemble.cli.runs.stats import stats
+from ensemble.common.wording import money
 from ensemble.reports import render_answers
-from ensemble.reports.money import money
 from ensemble.reports.text import one_line
 from ensemble.store.run import Run
 from ensemble.store.store import POLL_SECONDS, Store

@@ -22,6 +22,7 @@ from ensemble.cli.options import (
     yes_option,
 )
 from ensemble.cli.output import Output
+from ensemble.common.wording import count
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
 from ensemble.store.run import Run
@@ -79,7 +80,7 @@ def clear(names: tuple[str, ...], cache: bool, everything: bool, yes: bool) -> N
             removing = {run.id for run in store.runs() if run.state != "running" and (everything or not cache)}
         answers = store.count_answers() if cache or everything else 0
         counts = {"run": len(removing), "cached answer": answers}
-        what = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
+        what = " and ".join(count(number, noun) for noun, number in counts.items() if number)
         if what and not (names or yes):
             with if_declined("Nothing was removed. Pass --yes to remove without being asked."):
                 click.confirm(f"Remove {what}?", abort=True, err=True)

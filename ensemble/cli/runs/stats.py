@@ -34,8 +34,7 @@ def stats(all_projects: bool, form: str) -> None:
 
 
 def _lines(found: "Stats") -> Iterator[str]:
-    from ensemble.reports.spending import duration, money
-    from ensemble.reports.words import count
+    from ensemble.common.wording import count, duration, money
 
     yield one_line(
         f"{count(found.reviews, 'review')} of {found.project or 'all projects'}: {count(found.findings, 'finding')},"

@@ -15,6 +15,7 @@ from ensemble.agents.conventions import Conventions
 from ensemble.agents.registry import load_agents
 from ensemble.common.project import Project
 from ensemble.common.templates import PROJECT_PROMPTS, Prompts
+from ensemble.common.wording import count
 from ensemble.config import Settings
 from ensemble.engine.flow import Job
 from ensemble.errors import UsageError
@@ -40,7 +41,6 @@ from ensemble.repo.change.unchanged import Unchanged
 from ensemble.repo.git import revisions
 from ensemble.repo.git.command import repository_at
 from ensemble.repo.snapshot import FolderSnapshot, Snapshot, commit
-from ensemble.reports.words import count
 from ensemble.request import RunRecord
 from ensemble.results import Answer, Result, ReviewResult, Skipped
 from ensemble.tools.grants import Grant, Permissions

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from ensemble.common.wording import first_few
 from ensemble.errors import UsageError
 from ensemble.repo import snapshot
 from ensemble.repo.change.narrowing import Wanted
@@ -180,8 +181,7 @@ def left_out(what: str, paths: Iterable[str], advice: str = "") -> list[str]:
     """Return a note that names the first few paths that are not reviewed, or no note if there are none."""
     if not (names := sorted(set(paths))):
         return []
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return [f"{what} is not part of this review: {', '.join(names[:_NAMED])}{more}. {advice}".rstrip()]
+    return [f"{what} is not part of this review: {first_few(names, _NAMED)}. {advice}".rstrip()]
 
 
 def _paths(changed: Iterable[Edit]) -> list[str]:

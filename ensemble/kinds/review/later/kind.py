@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import Any, Self
 
+from ensemble.common.wording import count
 from ensemble.kinds.review.findings import claims_by_source, with_wordings
 from ensemble.kinds.review.kind import ReviewKind, importance
 from ensemble.kinds.review.later import tracking
@@ -16,7 +17,6 @@ from ensemble.kinds.review.second_opinion import rated_blocking_by_two
 from ensemble.merging.docket import Docket
 from ensemble.merging.hearing import Hearing, SliceMerge
 from ensemble.merging.outcome import Group
-from ensemble.reports.words import count
 from ensemble.results import SEVERITIES, Answer, BaseResult, Finding, Memory, Problem, ReviewResult, Tracked
 
 _SHOWN_DISMISSALS = 20
