@@ -16,7 +16,7 @@ _RUN_ID = re.compile(r"(\brun\s+)?(?<![\w/.-])([0-9a-f]{8})(?![\w/-])", re.I)
 
 
 def with_runs(request: Request, names: Sequence[str]) -> Request:
-    """Each name is a run's id, the start of one, or "last"."""
+    """Add stored runs to the request as context. Each name is a run's id, the start of one, or "last"."""
     if not names:
         return request
     with closing(Store()) as store:

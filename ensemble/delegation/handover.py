@@ -34,7 +34,7 @@ def following(
 
 
 def _patches(chain: Result) -> list[tuple[str, str]]:
-    """They are not in the user's tree, so a review of that tree would pass them unseen."""
+    """The members' patches in a chain. They are not in the user's tree, so a review must be given them."""
     return [
         (f"{run.agent} ({member.name})", member.patch)
         for run in chain.all_runs
@@ -52,7 +52,7 @@ def hand_over(results: Sequence[Result], prompts: Prompts, room: int = limits.HA
 
 
 def gist(result: Result) -> str:
-    """Masked, and without times or ids, so that the next agent's answer can come from the cache."""
+    """The result as masked text, without times or ids, so that the next agent's answer can come from the cache."""
     return mask(render(_timeless(result), "terminal", width=limits.HANDOVER_CHARS))
 
 

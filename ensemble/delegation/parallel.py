@@ -36,7 +36,7 @@ class Forecast:
 
 
 def forecast(request: Request, stack: ExitStack, *, change_to_come: bool = False) -> Forecast:
-    """Raises what the run would raise before its first call. `stack` closes the run, should it never start."""
+    """Prepare a run and estimate it, or raise as it would. `stack` closes the run, should it never start."""
     if change_to_come:
         agent, settings, choice = resolve_agent(request)
         if find_kind(agent.output).reads_change:
@@ -52,7 +52,7 @@ def check_together(forecasts: Sequence[Forecast], settings: Settings, context: R
 
 
 def apart(requests: Sequence[Request]) -> list[Request]:
-    """Agents that work at the same time must not change files under each other."""
+    """Isolate agents that work at the same time, so that none changes files under another."""
     return [request.model_copy(update={"isolated": request.isolated or len(requests) > 1}) for request in requests]
 
 
@@ -109,7 +109,7 @@ def unfinished(request: Request, problem: str, usage: Usage | None = None) -> Re
 
 
 def including(whole: TextResult, results: Sequence[Result]) -> TextResult:
-    """The whole with these runs as parts of it, and with all that they cost and lost."""
+    """Add these runs to a group's result, with their usage and their problems."""
     problems = [
         Problem(f"{result.agent}: {text}", fatal=result.status == "incomplete")
         for result in results

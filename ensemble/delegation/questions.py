@@ -21,7 +21,7 @@ _AGENT = "General"
 
 
 def question_about(run: str, asked: Request) -> Request:
-    """`asked` has the question as its task. It is answered in the run's folder, by the model that ruled there."""
+    """The request that answers `asked` about a run: in the run's folder, by the model that ruled there."""
     if not asked.task:
         raise UsageError('There is no question. Give one after the run: ensemble runs ask last "Why is 2 a problem?"')
     with closing(Store()) as store:
@@ -48,7 +48,7 @@ def question_about(run: str, asked: Request) -> Request:
 
 
 def _told(result: Result, question: str, prompts: Prompts) -> str:
-    """The most telling parts come first, as the end may be cut off."""
+    """The stored run as text for the model. What matters most comes first, as the end may be cut off."""
     reviews = [run for run in result.all_runs if isinstance(run, ReviewResult)]
     numbers = set(re.findall(r"\d+", question))
     named = [each for run in reviews for each in [*run.findings, *run.fixed] if str(each.number) in numbers]

@@ -16,7 +16,7 @@ from ensemble.store.store import Store
 
 
 async def resume(name: str, flags: Mapping[str, Any], context: RunContext) -> Result:
-    """`flags` replace the stored ones, such as the timeout that the run failed on.
+    """Run a stored request again. `flags` replace the stored ones, such as the timeout that it failed on.
 
     An unfinished run goes on under its own id. A completed one is done as a new run, so that its result stays.
     """
@@ -46,7 +46,7 @@ def _check_resumable(run_id: str, request: Request) -> None:
 
 
 def _again(request: Request, seated: list[str], flags: Mapping[str, Any]) -> Request:
-    """With the models that it had, whatever the keys and settings would choose now."""
+    """The request with the models that it had, whatever the keys and settings would choose now."""
     again = {**request.flags, **flags}
     if seated and request.agent == MAIN.handle:  # `models` would also bind the agents that it delegates to
         again["main_model"] = seated[0]

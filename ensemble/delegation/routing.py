@@ -97,13 +97,13 @@ class _Delegation:
         return self._say("results", results=hand_over(results, self.dispatcher.prompts))
 
     def _request_for(self, task: _Task) -> Request:
-        """The folder, flags and permissions are the user's own; only the agent and the task come from the model."""
+        """The request for a delegated task. The model gives only the agent and the task; the rest is the user's."""
         update = {"agent": task.agent, "task": mask(task.task.strip()), "history": [], "notes": []}
         [[request]] = address(self.request.model_copy(update=update))
         return request
 
     def _checked(self, requests: list[Request], stack: ExitStack) -> list[Request | Prepared]:
-        """All of one call run, or none. confirm_above holds for the sum of all calls."""
+        """Prepare the requests of one call, all or none. confirm_above holds for the sum of all calls."""
         try:
             forecasts = [forecast(request, stack) for request in requests]
             check_together([*self.forecasts, *forecasts], self.dispatcher.settings, self.context)

@@ -44,7 +44,7 @@ async def run_stages(
 
 
 def preview_stages(stages: Stages) -> Preview:
-    """What a later stage is handed is not known yet, so its prompt lacks that."""
+    """Preview each agent. A later stage's prompt lacks the earlier results, which do not exist yet."""
     first, *others = [request for stage in stages for request in stage]
     if not others:
         return preview(first)
@@ -62,7 +62,7 @@ def admit(stages: Stages, context: RunContext) -> str:
 
 
 def _admitted(stages: Stages, context: RunContext, stack: ExitStack) -> tuple[_Checked, Settings]:
-    """Also gives the settings with the lowest budget, which hold for the whole."""
+    """Check all stages and their cost. Also returns the settings with the lowest budget, which hold for all."""
     checked = _checked(stages, stack)
     forecasts = [ahead for stage in checked for ahead in stage]
     settings = min((ahead.settings for ahead in forecasts), key=lambda own: (own.budget is None, own.budget))

@@ -20,7 +20,7 @@ class SlowMemberWatch:
         self._timer: asyncio.TimerHandle | None = None
 
     def called(self, member: str) -> None:
-        """Its answer is not in the cache. A member that never gets here is never slow, so a rerun makes no call."""
+        """Note that the member's model was called. One that answers from the cache never counts as slow."""
         self._called_at[member] = self._loop.time()
         self._set_timer()
 

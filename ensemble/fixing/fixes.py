@@ -59,13 +59,13 @@ class Fixes:
 
 
 def git_apply(root: Path, patch: str, *options: str) -> None:
-    """Git applies all of a patch or none of it."""
+    """Apply a patch with git, which applies all of it or none."""
     git = Git(root, {"GIT_WORK_TREE": str(root)})
     git.run("apply", "--whitespace=nowarn", *options, stdin=patch.encode(errors="surrogateescape"))
 
 
 def _replace(file: Path, data: bytes) -> None:
-    """In one step, so that a full disk leaves the old file whole."""
+    """Replace a file in one step, so that a full disk leaves the old one whole."""
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch()
     with tempfile.TemporaryDirectory(prefix=".ensemble-", dir=file.parent) as folder:

@@ -10,7 +10,7 @@ from ensemble.results import Result
 
 
 def member_patch(result: Result, member: str | None, numbers: list[int], root: Path) -> Fixes:
-    """Where several members made one, `member` or one number says whose."""
+    """The patch of an agent's run. Where several members made one, `member` or one number says whose."""
     made = [(run.agent, seat) for run in result.all_runs for seat in run.members if seat.patch]
     if not made:
         raise UsageError(f"Run {result.id} has no findings and no patch. `ensemble runs list` shows the other runs.")

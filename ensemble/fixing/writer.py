@@ -66,7 +66,7 @@ async def write_fixes(
 
 
 def _models(record: RunRecord, settings: Settings, request: Request) -> list[Model]:
-    """Those that -m names, or else the review's own."""
+    """The models that write fixes: those that -m names, or else the review's own."""
     if record.seated and not request.overrides_models:
         return choose_named(record.seated, settings, trusted=True).models
     return choose_panel(settings).models

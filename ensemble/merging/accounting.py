@@ -9,7 +9,7 @@ from ensemble.results import STANDINGS
 
 
 def account(merged: Merged, docket: Docket, *, splits: bool, settled: Sequence[Conflict] = ()) -> Merged:
-    """With `splits`, a claim may stand in several kept groups; it is never both kept and dismissed."""
+    """Check a strategy's groups and restore the claims it left out. With `splits`, one may be in several."""
     invented = sum(not docket.known([claim_id]) for group in merged.groups for claim_id in group.ids)
     groups = [replace(group, ids=docket.known(group.ids)) for group in merged.groups]
     placed: set[str] = set()
@@ -51,7 +51,7 @@ def _join_repeats(groups: list[Group], placed: set[str], docket: Docket) -> set[
 
 
 def _overruled(merged: Merged, settled: Sequence[Conflict]) -> Merged:
-    """The user's decisions hold, whatever the merge made of them."""
+    """Restore the user's decisions, whatever the merge made of them."""
     for decision in settled:
         at_stake = decision.winners | decision.losers
         merged.conflicts = [

@@ -42,7 +42,7 @@ class Hearing:
         return (await self.ask(template, schema, self._check_ruling, **values)).merged()
 
     def cache_key(self, how: str) -> str:
-        """Stands for the question of `rule`, put to the first arbiter."""
+        """The cache's key for the question that `rule` puts to the first arbiter."""
         question = self._question(f"{self.kind.name}/{how}", self.kind.rulings[how], self._check_ruling, {})
         return answer_key(self.arbiters[0], question)
 

@@ -33,7 +33,7 @@ class Merger:
 
     @property
     def reports(self) -> list[MemberReport]:
-        """Of the models that were asked."""
+        """The reports of the models that were asked."""
         return [seat.report for seat in self._seats.values() if seat.answered or seat.report.error]
 
     async def merge(self, hearing: Hearing, early: EarlyRuling) -> SliceMerge:
@@ -56,7 +56,7 @@ class Merger:
         return SliceMerge(hearing, accounted(await vote(hearing)), failure)
 
     def hearing(self, answers: Sequence[Answer], members: Sequence[Seat]) -> Hearing:
-        """`members` may stand in for the arbiter."""
+        """The hearing on these answers. `members` may stand in for the arbiter."""
         docket = Docket(answers, self.letters)
         # Seated first, so that a named arbiter keeps its own settings whether or not it is also a member.
         first = [self._merge_seat(seat) for seat in seat_members([self.arbiter] if self.arbiter else [])]

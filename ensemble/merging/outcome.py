@@ -17,7 +17,7 @@ class Group:
 
     @property
     def unfounded(self) -> bool:
-        """A dismissal without a reason is no ruling."""
+        """Whether it is dismissed without a reason, which counts as no ruling."""
         return self.standing == "dismissed" and not self.reason.strip()
 
 

@@ -131,7 +131,7 @@ def _alike(hearing: Hearing) -> list[list[str]]:
 
 
 def _ranked(ballot: Ranking, docket: Docket) -> list[str]:
-    """Takes "Answer B" and "B1" for "B"."""
+    """Read the member letters in a ranking, taking "Answer B" and "B1" for "B"."""
     letters = (entry.upper().removeprefix("ANSWER").strip(" 0123456789") for entry in ballot.ranking)
     return [letter for letter in dict.fromkeys(letters) if letter in docket.answers]
 

@@ -46,12 +46,12 @@ class Prepared:
 
     @property
     def models(self) -> list[Model]:
-        """All that the run may call, the arbiter first."""
+        """All the models that the run may call, the arbiter first."""
         return [*filter(None, [self.job.arbiter]), *(seat.model for seat in self.job.panel.seats)]
 
     @property
     def readers(self) -> list[Model]:
-        """Those that may read a free-form file, in turn."""
+        """The models that may read a free-form file, in the order in which they are tried."""
         return [] if self.job.strategy == "vote" else self.models
 
     def close(self) -> None:
@@ -60,14 +60,14 @@ class Prepared:
 
 @contextmanager
 def setting_up(kind: str, request: Request) -> Iterator[KindSetup]:
-    """What the set-up opens stays open after the block, unless the block fails."""
+    """Make the kind's set-up. What it opens stays open after the block, unless the block fails."""
     with ExitStack() as on_failure:
         yield find_kind(kind)(request, on_failure.enter_context(ExitStack()))
         on_failure.pop_all()
 
 
 def prepare(request: Request) -> Prepared:
-    """A run in which an agent's models are asked."""
+    """Get a run ready in which an agent's models are asked."""
     if request.post and request.pr is None:
         raise UsageError("--post needs a pull request to post to. Pass --pr too.")
     # The Reviewer is not looked up in the working tree, whose settings the change under review may have broken.

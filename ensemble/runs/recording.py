@@ -99,7 +99,7 @@ def stored_request(store: Store, run: Run) -> tuple[Request, RunRecord]:
 
 
 def _reseated(record: RunRecord, stand_ins: dict[str, str]) -> RunRecord:
-    """So that resuming the run asks the models that took the seats."""
+    """The record with the stand-ins in their seats, so that resuming the run asks them."""
     seated = record.seated
     for old, new in stand_ins.items():
         seated = [new if name == old else name for name in seated]
@@ -121,7 +121,7 @@ def note_failure(store: Store, run_id: str, error: BaseException) -> None:
 
 
 def _log_line(event: Event, run_id: str) -> str:
-    """A group hears its agents' events too, but each of them has a log of its own."""
+    """The event as a line of this run's log. Empty for most events of its agents, which have their own logs."""
     match event:
         case Notice():
             return event.text

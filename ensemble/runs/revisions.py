@@ -15,7 +15,7 @@ from ensemble.store.store import Store
 
 
 def prepared_if_merge(request: Request) -> Request | Prepared:
-    """A revision by the arbiter alone starts from the stored answers."""
+    """Prepare a revision by the arbiter alone from the stored answers. Any other request is returned as it is."""
     return request if request.agent else prepare_stored(request.revises, request)
 
 
@@ -28,7 +28,7 @@ def revision_request(
     choose: Mapping[int, int] | None = None,
     replan: bool = False,
 ) -> Request:
-    """With `replan` it names an agent, whose members are asked. Without, it names none, like any other merge."""
+    """The request that revises a stored plan. With `replan` the whole panel is asked, else only the arbiter."""
     plan, request = stored_plan(run_id), Request.of(options, task=wish)
     answered = {number: mask(text.strip()) for number, text in (answers or {}).items() if text.strip()}
     if not (request.task or answered or choose or replan):

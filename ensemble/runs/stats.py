@@ -161,5 +161,5 @@ def _key(finding: Finding) -> tuple[str, int]:
 
 
 def _model(report: MemberReport) -> str:
-    """An answer that was made elsewhere has only a name."""
+    """The model's id, or the member's name for an answer that was made elsewhere."""
     return report.model or report.name

@@ -41,7 +41,7 @@ class CritiqueAssignment(Assignment[Critique]):
 
 
 def _fields(entry: Any) -> dict[str, Any]:
-    """An entry that did not fit the schema is its raw text."""
+    """A step's fields. An entry that did not fit the schema becomes a malformed step with its raw text."""
     if isinstance(entry, str):
         return {"title": malformed_title(entry), "detail": entry, "malformed": True}
     return dict(entry.model_dump())

@@ -41,7 +41,7 @@ def project_context(
 
 
 def _named(task: str, paths: list[str]) -> list[str]:
-    """A path is named by all of it or by its last parts. Whole paths come first."""
+    """The paths that the task names: first those named in full, then those named by their last parts."""
     candidates = [path for path in paths if posixpath.basename(path) in task]
     text = task.replace("\\", "/")
 

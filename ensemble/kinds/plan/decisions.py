@@ -49,7 +49,7 @@ def revise_decisions(
     *,
     may_change: bool,
 ) -> RevisedDecisions:
-    """`may_change` is false where the user only chose options, so that no other decision has cause to change."""
+    """The decisions after a revision. Without `may_change`, only those that the user chose can change."""
     revised = RevisedDecisions(with_choices(current, choose))
     for own in choose:
         revised.hold(revised.decisions[own - 1])
@@ -84,7 +84,7 @@ def _same_decision(old: Decision, new: Decision) -> bool:
 
 
 def _place_of(option: Option, options: Sequence[Option]) -> int:
-    """By its words, or else by its steps. A new option comes after the last."""
+    """The option's index, found by its words or else by its steps. A new option gets the next free one."""
     by_words = (place for place, each in enumerate(options) if _words(each.summary) == _words(option.summary))
     by_steps = (place for place, each in enumerate(options) if set(each.sources) & set(option.sources))
     return next(by_words, next(by_steps, len(options)))

@@ -23,7 +23,7 @@ def claim_needs(docket: Docket) -> dict[str, list[str]]:
 
 
 def group_needs(groups: Sequence[Group], needs: dict[str, list[str]], *, verbatim: bool) -> Needs:
-    """A rewritten step names its own dependencies; any other has those of its sources."""
+    """Each group's dependencies: those that a rewritten step names, or else those of its sources."""
     holders: dict[str, set[int]] = {}
     for position, group in enumerate(groups):
         for claim_id in group.ids:
@@ -86,7 +86,7 @@ def break_cycles(needs: Needs) -> list[tuple[int, int]]:
 
 
 def working_order(needs: Needs) -> list[int]:
-    """As near to the given order as the dependencies allow."""
+    """Sort the steps by their dependencies, keeping as near to the given order as these allow."""
     sorter = TopologicalSorter(needs)
     sorter.prepare()
     ready: list[int] = []

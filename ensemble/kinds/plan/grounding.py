@@ -13,7 +13,7 @@ class KnownFiles:
         self._paths = paths
 
     def __contains__(self, name: str) -> bool:
-        """Plans name whole paths, bare file names, folders and patterns."""
+        """Whether a known file matches this whole path, bare file name, folder or pattern."""
         if "*" in name:
             return any(fnmatchcase(f"/{path}", f"*/{name}") for path in self._paths)
         return name in ("", ".") or f"/{name}/" in self._listing
@@ -33,6 +33,6 @@ def _plain(name: str) -> str:
 
 
 def _creates(step: Step, name: str) -> bool:
-    """Declared so or, as in plans that were written elsewhere, said in words."""
+    """Whether the step creates this file, by its `new_files` or by its words."""
     in_words = rf"\b(create|add|write|new)( (a|an|the|new|file|module))* `?{re.escape(name)}|^create\b"
     return name in step.new_files or bool(re.search(in_words, f"{step.title} {step.detail}", re.IGNORECASE))

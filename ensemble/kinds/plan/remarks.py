@@ -10,7 +10,7 @@ from ensemble.results import Remark, Source, is_kept
 
 
 def members_remarks(docket: Docket) -> dict[str, Remark]:
-    """By id: BR2 is the second risk of member B, and BQ1 its first question."""
+    """The members' risks and questions by id: BR2 is the second risk of member B, and BQ1 its first question."""
     remarks = {}
     for letter, answer in docket.answers.items():
         for remark in answer.remarks:
@@ -19,7 +19,7 @@ def members_remarks(docket: Docket) -> dict[str, Remark]:
 
 
 def own_remarks(remarks: Sequence[Remark]) -> dict[str, Remark]:
-    """Those of a merged plan, by id: R2 is its second risk, and Q1 its question 1."""
+    """A merged plan's risks and questions by id: R2 is its second risk, and Q1 its question 1."""
     risks = count(1)
     return {f"R{next(risks)}" if each.kind == "risk" else f"Q{each.number}": each for each in remarks}
 
@@ -69,7 +69,7 @@ def _distinct(remarks: list[Remark]) -> list[Remark]:
 
 
 def _numbered(remarks: list[Remark], highest: int) -> list[Remark]:
-    """Open questions get the first numbers. One that has a number keeps it."""
+    """Number the questions that have no number yet, the open ones first."""
     numbers, taken = count(highest + 1), set[int | None]()
     remarks = sorted(remarks, key=lambda each: (not is_kept(each), each.standing != "confirmed"))
     for each in remarks:

@@ -103,7 +103,7 @@ class RevisionKind(PlanKind):
 
     @property
     def _remarks(self) -> list[Remark]:
-        """The current ones, with the user's answers."""
+        """The plan's risks and questions, with those that the user answered closed."""
         closed = {"standing": "dismissed", "reason": "Answered by the user."}
         return [
             each.model_copy(update={"answer": self.answers[each.number], **closed})

@@ -121,7 +121,7 @@ class Setup(KindSetup):
 
 
 def _without_sources(plan: PlanResult) -> PlanResult:
-    """The plan's sources point into answers that new ones are about to replace."""
+    """A copy of the plan without its sources, which point into answers that are about to be replaced."""
     plan = plan.model_copy(deep=True)
     for each in [*plan.steps, *plan.remarks]:
         each.sources = []

@@ -86,7 +86,7 @@ class StepReviser:
         self._left_out.insert(0, step)
 
     def _keep_passed_over(self, kept: list[Step], *, noting: bool) -> None:
-        """A step that the answer lacks is removed only if the answer says so. Otherwise it stays in its place."""
+        """Put back each old step that the arbiter's answer neither lists nor says to remove."""
         for place, old in enumerate(self._old):
             if old.id in self._written or self._falls(old):
                 continue
@@ -132,7 +132,7 @@ class StepReviser:
         return found
 
     def _still_left_out(self, kept: list[Step]) -> Iterator[Step]:
-        """A removed step keeps its number, which is never used again. One that was never in the plan gets a spare."""
+        """The steps that stay out of the plan. One that was in it keeps its number; any other gets a new one."""
         used = {source for step in kept for source in step.sources}
         for step in self._left_out:
             was_in_plan = step.id.isdigit() and int(step.id) <= self.current.highest_step
@@ -143,7 +143,7 @@ class StepReviser:
 
 
 def _is_untouched(entry: RevisedStep, step: Step) -> bool:
-    """The arbiter says so, or gives only the title, or repeats the step."""
+    """Whether the arbiter left the step as it was: it says so, gives only the title, or repeats the step."""
     if entry.change and entry.detail:
         return False
     given = {name: value for name, value in entry.model_dump(include=WORDS).items() if value}

@@ -21,7 +21,7 @@ _MOST_PAIRS = 20
 
 
 async def join_slices(merges: Sequence[SliceMerge], answers: Sequence[Answer]) -> SliceMerge:
-    """Open groups join only open ones, and the others only their like, so that no ruling is undone."""
+    """Join the findings that several slices repeat. Only like standings join, so that no ruling is undone."""
     hearing = _whole_hearing([merge.hearing for merge in merges], answers)
     docket = hearing.docket
     ids = {claim.sources[0]: claim_id for claim_id, claim in docket.all_claims.items()}
@@ -68,7 +68,7 @@ def _join_repeats(groups: list[Group], docket: Docket) -> list[Group]:
 
 
 async def _join_by_arbiter(groups: list[Group], hearing: Hearing) -> list[Group]:
-    """Each of the groups has its ruling, so only the arbiter's grouping counts."""
+    """Ask the arbiter which alike confirmed groups are one finding. Their rulings stay as they are."""
     docket = hearing.docket
     confirmed = [group for group in groups if group.standing == "confirmed"]
     if not (pairs := alike_across_slices([_finding(group, docket) for group in confirmed])[:_MOST_PAIRS]):

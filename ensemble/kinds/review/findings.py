@@ -11,7 +11,7 @@ def claims_by_source(answers: Sequence[Answer]) -> dict[Source, Finding]:
 
 
 def combined(findings: Sequence[Finding]) -> Finding:
-    """The first one's words, with the sources, the places and the worst severity of all."""
+    """One finding with the first one's words, and the sources, places and worst severity of all."""
     first = findings[0]
     located = (
         first if first.code else next((f for f in findings if f.code), next((f for f in findings if f.file), first))

@@ -48,7 +48,7 @@ class _Match:
 
     @property
     def numbers(self) -> list[int]:
-        """In the new file, unless all that is quoted was removed or kept."""
+        """The quoted lines' numbers: in the old file for removed code, else in the new one."""
         return [n for line in self.quoted if (n := line.old if self.removed else line.new)]
 
     @property
@@ -68,7 +68,7 @@ class QuoteLocator:
     """For a file outside the change: citing it must not bring out what the member could not read."""
 
     def check(self, finding: Finding, caused_by: str = "") -> None:
-        """`caused_by` is the member's `path:line` of the changed line that breaks untouched code."""
+        """Locate the finding's quote and cited lines. `caused_by` is the `path:line` that breaks untouched code."""
         self._locate(finding)
         if UNTOUCHED in finding.flags:
             finding.caused_by = self._changed_line(caused_by)
@@ -182,7 +182,7 @@ def _wordings(quote: str) -> Iterator[list[str]]:
 
 
 def _matches(wanted: list[str], path: str, lines: Sequence[Line]) -> Iterator[_Match]:
-    """On the new side, on the old side, and across both as the diff shows them."""
+    """Where the wanted lines stand: on the new side, on the old side, or across both as the diff shows them."""
     texts = [_squeezed(line.text) for line in lines]
     if not any(wanted[0] in text for text in texts):
         return
@@ -200,7 +200,7 @@ def _unlikeliness(match: _Match, wanted: list[str], line: int | None) -> tuple[i
 
 
 def _fitted(suggestion: str, match: _Match, wordings: list[list[str]]) -> str:
-    """A suggestion is applied as it is, so it is kept only where it replaces whole lines at their indentation."""
+    """The suggestion at the quoted lines' indentation. Empty unless it can replace those lines whole."""
     whole_lines = [_squeezed(line.text) for line in match.quoted] in wordings
     if not suggestion.strip() or not whole_lines or "[masked" in suggestion or any(x.mark == "-" for x in match.quoted):
         return ""

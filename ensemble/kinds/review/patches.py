@@ -34,7 +34,7 @@ class SourceFile:
 
     @property
     def lines(self) -> list[str]:
-        """Without their ends. The last one is empty if the file ends with a line break."""
+        """The lines without their ends. The last one is empty if the file ends with a line break."""
         return re.split(r"\r?\n", self._text.removeprefix(BOM))
 
     def spliced(self, splices: Sequence[Splice]) -> bytes:
@@ -87,7 +87,7 @@ def replaced(edits: Sequence[Replacement], snapshot: Snapshot) -> dict[str, byte
 
 
 def unified_diff(before: Mapping[str, bytes], after: Mapping[str, bytes]) -> str:
-    """For people to read: it shows neither encodings nor line ends."""
+    """A diff for people to read. It shows neither encodings nor line ends."""
 
     def shown(data: bytes) -> list[str]:
         lines = SourceFile(data).lines

@@ -45,7 +45,7 @@ def _blocks(group: Group, findings: dict[str, Finding], fail_on: Severity) -> bo
 
 
 def rated_blocking_by_two(findings: dict[str, Finding], groups: list[Group], fail_on: Severity) -> set[str]:
-    """The arbiter's groups alone will not do: it may have split two members' claims of one defect."""
+    """The ids of blocking claims that two members share, even if the arbiter put them in different groups."""
     blocking = {claim_id: finding for claim_id, finding in findings.items() if finding.blocks(fail_on)}
     ids, claims = list(blocking), list(blocking.values())
 
@@ -82,7 +82,7 @@ async def _objections(hearing: Hearing, overruled: dict[str, Finding], fail_on: 
 
 
 def second_seat(hearing: Hearing, raised_by: set[str]) -> Seat | None:
-    """Not the arbiter; of another model if there is one; and for choice a member that saw the defect."""
+    """Choose who gives the second opinion: never the arbiter, and best another model that raised the finding."""
     models = {_model_name(seat) for seat in hearing.ruled_by}
     others = [seat for seat in hearing.voters if all(seat is not arbiter for arbiter in hearing.ruled_by)]
     return min(
@@ -93,7 +93,7 @@ def second_seat(hearing: Hearing, raised_by: set[str]) -> Seat | None:
 
 
 def _model_name(seat: Seat) -> str:
-    """The same for one model behind two providers."""
+    """The model's name without its provider, so that one model behind two providers counts once."""
     return seat.model.id.rpartition("/")[2]
 
 

@@ -85,7 +85,7 @@ def _is_test(path: str) -> bool:
 
 
 def _cut_priority(before: _Place, after: _Place) -> tuple[int, bytes]:
-    """Lowest between files that have least in common."""
+    """A sort key for cutting between two files: lowest where their paths have least in common."""
     shared = next((depth for depth, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), len(after))
     return shared, hashlib.sha256("/".join(after).encode(errors="replace")).digest()
 
@@ -105,7 +105,7 @@ def _split_file(file: FileChange, max_tokens: int) -> Iterator[FileChange]:
 
 
 def _split_hunk(hunk: Hunk, room: int) -> Iterator[Hunk]:
-    """Pieces overlap a little, so that a statement at a cut is whole in one of them."""
+    """Cut a long hunk into pieces. They overlap a little, so that a statement at a cut is whole in one."""
     lines: list[Line] = []
     used = 0
     for line in (piece for whole in hunk.lines for piece in _split_line(whole, max(room // 2, 1))):
