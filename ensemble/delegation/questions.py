@@ -1,7 +1,6 @@
 """A question about a stored run, which one model answers from the run and the repository."""
 
 import re
-from contextlib import closing
 
 from ensemble import limits
 from ensemble.common.project import Project
@@ -13,8 +12,7 @@ from ensemble.reports import markdown
 from ensemble.request import Request
 from ensemble.results import Result, ReviewResult
 from ensemble.runs.prepare import resolve_agent
-from ensemble.runs.recording import stored_request
-from ensemble.store.store import Store
+from ensemble.runs.recording import read_run
 from ensemble.tools.grants import Permissions
 
 _AGENT = "General"
@@ -24,17 +22,15 @@ def question_about(run: str, asked: Request) -> Request:
     """The request that answers `asked` about a run: in the run's folder, by the model that ruled there."""
     if not asked.task:
         raise UsageError('There is no question. Give one after the run: ensemble runs ask last "Why is 2 a problem?"')
-    with closing(Store()) as store:
-        found = store.find(run, asked.cwd)
-        result, (first, record) = store.load(found), stored_request(store, found)
+    result, first, record = read_run(run, asked.cwd)
     seated = [name for name, seat in zip(record.seated, result.members, strict=False) if seat.status == "ok"]
     own = [*filter(None, [first.flags.get("arbiter")]), *seated][:1]
     if not first.cwd.is_dir():
-        raise UsageError(f"Run {found.id} worked in {first.cwd}, which is gone. Put it back, or use `runs show`.")
+        raise UsageError(f"Run {result.id} worked in {first.cwd}, which is gone. Put it back, or use `runs show`.")
     request = asked.model_copy(
         update={
             "agent": _AGENT,
-            "about": found.id,
+            "about": result.id,
             "cwd": first.cwd,
             "narrow": first.narrow,
             "permissions": Permissions(),

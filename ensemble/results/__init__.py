@@ -17,6 +17,7 @@ from ensemble.results.common import (
     Status,
     Usage,
     Verdict,
+    gravest,
     is_kept,
 )
 from ensemble.results.findings import (
@@ -99,6 +100,7 @@ __all__ = [
     "Usage",
     "Verdict",
     "Wording",
+    "gravest",
     "is_kept",
     "parse_result",
 ]

@@ -1,6 +1,6 @@
 """What every part of a result is made of: standings, claims and usage."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, Protocol, get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -22,6 +22,10 @@ class HasStanding(Protocol):
 
 def is_kept(claim: HasStanding) -> bool:
     return claim.standing in ("confirmed", "unconfirmed")
+
+
+def gravest(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=SEVERITIES.index)
 
 
 class Problem(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from textwrap import shorten
@@ -27,8 +26,7 @@ from ensemble.repo.secrets.mask import mask
 from ensemble.request import Request, RunRecord
 from ensemble.results import Answer, MemberReport, Problem, Result, ReviewResult, SliceReport, Usage
 from ensemble.runs.prepare import Prepared, choose_arbiter, setting_up, trust_notices
-from ensemble.runs.recording import stored_request
-from ensemble.store.store import Store
+from ensemble.runs.recording import read_run
 
 _AGAIN = "Merged again from the answers of run"
 
@@ -61,13 +59,15 @@ def prepare_imported(kind: AnswerKind, imported: Sequence[Answer | FreeText], re
 
 def prepare_stored(run: str, request: Request) -> Prepared:
     """A new merge of a stored run's answers, in its folder and with those of its flags that bear on a merge."""
-    with closing(Store()) as store:
-        found = store.find(run)
-        earlier, (first, record) = store.load(found), stored_request(store, found)
+    earlier, first, record = read_run(run)
     if len(earlier.all_runs) > 1:
-        raise UsageError(f"Run {found.id} is made of several. `ensemble runs status {found.id}` lists them: name one.")
+        raise UsageError(
+            f"Run {earlier.id} is made of several. `ensemble runs status {earlier.id}` lists them: name one."
+        )
     if not earlier.answers and not (isinstance(earlier, ReviewResult) and earlier.continues and not earlier.parts):
-        raise UsageError(f"No member of run {found.id} answered. `ensemble runs resume {found.id}` asks them again.")
+        raise UsageError(
+            f"No member of run {earlier.id} answered. `ensemble runs resume {earlier.id}` asks them again."
+        )
     kept = {name: first.flags[name] for name in ("arbiter", "timeout", "fail_on") if name in first.flags}
     place = {"cwd": first.cwd, "narrow": first.narrow, "flags": kept | request.flags}
     return prepare_again(earlier, record, request.model_copy(update=place))

@@ -6,6 +6,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from textwrap import shorten
 
 from ensemble.common.templates import Prompts
@@ -88,6 +89,13 @@ def register(store: Store, request: Request, context: RunContext, record: RunRec
     parent = context.parent or request.about or None
     folder, stored = str(request.cwd), _storable(request, record)
     store.start(context.run_id, agent=agent, title=title, folder=folder, request=stored, parent=parent)
+
+
+def read_run(name: str, cwd: Path = Path()) -> tuple[Result, Request, RunRecord]:
+    """A stored run's result, with what was asked and what was recorded."""
+    with closing(Store()) as store:
+        run = store.find(name, cwd)
+        return store.load(run), *stored_request(store, run)
 
 
 def stored_request(store: Store, run: Run) -> tuple[Request, RunRecord]:

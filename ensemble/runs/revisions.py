@@ -1,7 +1,6 @@
 """The request that revises a stored plan."""
 
 from collections.abc import Mapping
-from contextlib import closing
 
 from ensemble.agents.agent import PLANNER
 from ensemble.errors import UsageError
@@ -10,8 +9,7 @@ from ensemble.request import Options, Request
 from ensemble.runs.merges import prepare_stored
 from ensemble.runs.plans import stored_plan
 from ensemble.runs.prepare import Prepared
-from ensemble.runs.recording import stored_request
-from ensemble.store.store import Store
+from ensemble.runs.recording import read_run
 
 
 def prepared_if_merge(request: Request) -> Request | Prepared:
@@ -39,8 +37,7 @@ def revision_request(
     request = request.model_copy(update=asked)
     if not replan:
         return request
-    with closing(Store()) as store:
-        first, record = stored_request(store, store.find(plan.id))
+    _, first, record = read_run(plan.id)
     flags: dict[str, object] = {
         name: first.flags[name] for name in ("arbiter", "timeout", "quorum") if name in first.flags
     }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ensemble.matching.grouping import group_findings, same_place
-from ensemble.results import SEVERITIES, Answer, Finding, Place, Source, Wording
+from ensemble.results import Answer, Finding, Place, Source, Wording, gravest
 
 
 def claims_by_source(answers: Sequence[Answer]) -> dict[Source, Finding]:
@@ -24,7 +24,7 @@ def combined(findings: Sequence[Finding]) -> Finding:
     return located.model_copy(
         update={
             **first.model_dump(include={"title", "detail", "fix", "confidence", "standing", "reason"}),
-            "severity": min((finding.severity for finding in findings), key=SEVERITIES.index),
+            "severity": gravest(finding.severity for finding in findings),
             "sources": [source for finding in findings for source in finding.sources],
             "also_at": places[1:],
         }

@@ -8,7 +8,7 @@ from ensemble.matching.repeats import resemblances
 from ensemble.merging.docket import Docket
 from ensemble.merging.hearing import Hearing
 from ensemble.merging.outcome import Group
-from ensemble.results import SEVERITIES, STANDINGS, Finding, Severity, is_kept
+from ensemble.results import SEVERITIES, STANDINGS, Finding, Severity, gravest, is_kept
 
 
 async def place(hearing: Hearing, ruled: Sequence[Group], new: Sequence[str]) -> list[Group]:
@@ -54,12 +54,12 @@ def joined(groups: Sequence[Group], docket: Docket) -> Group:
         groups, key=lambda group: (STANDINGS.index(group.standing), SEVERITIES.index(severity_of(group, docket)))
     )
     ids = list(dict.fromkeys(claim_id for group in [first, *others] for claim_id in group.ids))
-    worst = _worst(severity_of(group, docket) for group in groups if group is first or is_kept(group))
+    worst = gravest(severity_of(group, docket) for group in groups if group is first or is_kept(group))
     return replace(first, ids=ids, written=first.written | {"severity": worst})
 
 
 def severity_of(group: Group, docket: Docket) -> Severity:
-    return group.written.get("severity") or _worst(finding.severity for finding in findings_of(docket, group.ids))
+    return group.written.get("severity") or gravest(finding.severity for finding in findings_of(docket, group.ids))
 
 
 def findings_of(docket: Docket, ids: Iterable[str]) -> list[Finding]:
@@ -70,8 +70,4 @@ def _covers(group: Group, claim_id: str, docket: Docket) -> bool:
     """Whether the group's ruling holds for a repeat. One that is rated graver than the ruling needs its own."""
     (claim,) = findings_of(docket, [claim_id])
     severity = severity_of(group, docket)
-    return group.standing == "confirmed" and _worst([severity, claim.severity]) == severity
-
-
-def _worst(severities: Iterable[Severity]) -> Severity:
-    return min(severities, key=SEVERITIES.index)
+    return group.standing == "confirmed" and gravest([severity, claim.severity]) == severity

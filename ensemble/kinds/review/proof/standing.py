@@ -6,7 +6,7 @@ from ensemble.kinds.review.dismissed_claims import Dismissal, apply_dismissals
 from ensemble.kinds.review.findings import claims_by_source
 from ensemble.kinds.review.later.code import is_gone
 from ensemble.kinds.review.later.tracking import compact
-from ensemble.results import SEVERITIES, STANDINGS, Finding, ReviewResult, Severity, Tracked, is_kept
+from ensemble.results import SEVERITIES, STANDINGS, Finding, ReviewResult, Tracked, gravest, is_kept
 
 STILL_FAILS = "It was ruled fixed, but its test still fails."
 UNTESTED = "It was ruled fixed, but its code still stands. Review with --prove to have its test decide."
@@ -19,7 +19,7 @@ def to_prove(result: ReviewResult, dismissals: Sequence[Dismissal]) -> list[Find
     for finding in result.findings:
         if finding.malformed or finding.reproduced:
             continue
-        rated = _worst(finding.severity, *(claims[source].severity for source in finding.sources if source in claims))
+        rated = gravest([finding.severity, *(claims[each].severity for each in finding.sources if each in claims)])
         as_raised = finding.model_copy(update={"standing": "unconfirmed", "severity": rated})
         if finding.blocks(result.fail_on):
             blocking.append(finding)
@@ -78,7 +78,7 @@ def upheld(finding: Finding, proven: Finding) -> Finding:
     """The finding with the proof of `proven`. If that reproduces it, it is confirmed, and no less severe."""
     if not proven.reproduced:
         return finding.model_copy(update={"proof": proven.proof})
-    severity = _worst(finding.severity, proven.severity)
+    severity = gravest([finding.severity, proven.severity])
     reason = finding.reason if (finding.standing, finding.severity) == ("confirmed", severity) else UPHELD
     ruling = {"standing": "confirmed", "severity": severity, "reason": reason, "dispute": None}
     return finding.model_copy(update={"proof": proven.proof, **ruling})
@@ -89,7 +89,3 @@ def _declined(finding: Finding, result: ReviewResult, dismissals: Sequence[Dismi
         return True
     reopened = finding.model_copy(update={"standing": "unconfirmed"})
     return not any(map(is_kept, apply_dismissals(dismissals, [reopened], result.answers, result.change)))
-
-
-def _worst(*severities: Severity) -> Severity:
-    return min(severities, key=SEVERITIES.index)
