@@ -85,7 +85,9 @@ class _Attempt:
         self._result: Result | None = None
 
     async def make(self, run: Run) -> None:
-        context = replace(self._caller, emit=self._hear, accept=None, run_id=new_run_id(), parent=self._caller.run_id)
+        context = replace(
+            self._caller, emit=self._hear, check_kind=None, run_id=new_run_id(), parent=self._caller.run_id
+        )
         try:
             self._result = await run(self._request, context)
         except Exception as error:

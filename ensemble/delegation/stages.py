@@ -30,8 +30,8 @@ async def run_stages(
     first, *others = [request for stage in stages for request in stage]
     if not others:
         return await run_agent(first, context)
-    if context.accept:
-        context.accept("text")
+    if context.check_kind:
+        context.check_kind("text")
     with ExitStack() as stack:
         checked, settings = _admitted(stages, context, stack)
         whole = TextResult(id=context.run_id, agent=_title(checked), task=first.task)

@@ -81,12 +81,12 @@ class KindSetup(ABC):
     def ground_imported(self, answer: Answer) -> None:  # noqa: B027
         """Check an answer that was made elsewhere against the repository."""
 
-    async def verify(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
-        """Add what running code shows about the result."""
+    async def prove(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
+        """Add what running tests shows about the result, if the request asks for that."""
         return result
 
-    async def publish(self, result: Result, emit: Listener) -> Result:
-        """Send the result where the request says. Gives it back with any problem in doing so."""
+    async def post(self, result: Result, emit: Listener) -> Result:
+        """Post the result, if the request asks for that. Returns it with any problem in doing so."""
         return result
 
     def whole_task(self, briefing: Briefing, template: str, **values: object) -> list[Slice]:

@@ -15,7 +15,7 @@ from ensemble.store.store import new_run_id
 class RunContext:
     emit: Listener = ignore
     confirm: Callable[[str], bool] | None = None
-    accept: Callable[[KindName], None] | None = None
+    check_kind: Callable[[KindName], None] | None = None
     """Learns the kind of answer before anything is spent, and may refuse it."""
     run_id: str = field(default_factory=new_run_id)
     stored: bool = True
@@ -28,5 +28,5 @@ class RunContext:
     """The run's estimate has been checked, together with those of its group."""
 
     @staticmethod
-    def of(options: Options, accept: Callable[[KindName], None] | None = None) -> "RunContext":
-        return RunContext(options.get("on_event") or ignore, options.get("confirm"), accept)
+    def of(options: Options, check_kind: Callable[[KindName], None] | None = None) -> "RunContext":
+        return RunContext(options.get("on_event") or ignore, options.get("confirm"), check_kind)

@@ -33,8 +33,8 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
         job, setup, settings = prepared.job, prepared.setup, prepared.settings
 
         # The last chances to refuse before anything is spent: the output format, and the cost.
-        if context.accept:
-            context.accept(job.panel.kind.result_kind)
+        if context.check_kind:
+            context.check_kind(job.panel.kind.result_kind)
         for notice in _notices(prepared):
             context.emit(Notice(notice))
         if not context.cost_approved:
@@ -57,8 +57,8 @@ async def run(request: Request | Prepared, context: RunContext, engine: Engine =
             dispatcher.emit(Started(context.run_id, job.agent, prepared.color, asked, len(job.panel.slices)))
             job = await _read_free_texts(prepared, dispatcher)
             result = await engine(job, dispatcher)
-            result = await setup.verify(result, job, dispatcher)  # --prove: tests try to reproduce the findings
-            stored.result = await setup.publish(result, dispatcher.emit)  # --post: to the pull request
+            result = await setup.prove(result, job, dispatcher)  # only with --prove: tests reproduce findings
+            stored.result = await setup.post(result, dispatcher.emit)  # only with --post: to the pull request
         return stored.result
 
 

@@ -151,13 +151,13 @@ class Setup(KindSetup):
                 finding.file = file
                 self._locator.check(finding)
 
-    async def verify(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
+    async def prove(self, result: Result, job: Job, dispatcher: Dispatcher) -> Result:
         review = cast(ReviewResult, result)
         if self._merged_before:
             return keeping_proofs(review, self._merged_before, cast(LaterReview, job.panel.kind).dismissals)
         return await Prover(self._checker, job, dispatcher).prove(review) if self._checker else without_tests(review)
 
-    async def publish(self, result: Result, emit: Listener) -> Result:
+    async def post(self, result: Result, emit: Listener) -> Result:
         if self._pull and self.request.post and isinstance(result, ReviewResult):
             emit(Notice(f"Posting to {self._pull.pull.url}"))
             return await asyncio.to_thread(self._pull.post, result)
