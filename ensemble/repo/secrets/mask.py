@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ensemble.repo.secrets import formats, places
+from ensemble.repo.secrets import formats, places, random_words
 from ensemble.repo.secrets.markers import ANY_MARKER, MARKER, marker
 from ensemble.repo.secrets.names import named_values
 from ensemble.repo.secrets.values import Secret, looks_random
@@ -75,7 +75,8 @@ def _secrets(text: str, path: str) -> Iterator[Secret]:
     yield from places.in_known_syntax(text)
     yield from named_values(text, path, key_file=withheld(path))
     yield from places.in_kubernetes_secrets(text)
-    yield from places.near_credential_words(text, path)
+    yield from random_words.near_credential_words(text, path)
+    yield from random_words.whole_values(text, path)
     if withheld(path):
         yield from places.in_key_file(text, path)
 

@@ -46,7 +46,7 @@ _PHRASE = re.compile(r"(?:[a-z0-9]{1,20}+ ){2,12}[a-z0-9]{1,20}+")
 _SETTINGS_FILE = re.compile(
     r"(\.(ya?ml|properties|ini|cfg|cnf|conf|config|vars|env|s3cfg)|rc|credentials|dockerfile)$", re.IGNORECASE
 )
-PROGRAM = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|swift|rb|php|c|h|cpp)$")
+PROGRAM = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|kt|cs|swift|rb|php|c|h|cc|cpp|hpp|m|scala|dart|lua|exs?|pl)$")
 _DIRECTIVE = re.compile(r"(?:^|\n)[ \t]*(?:ENV |(?:machine|default|login) [^\n]* )?\Z")
 _LONG_WORD = 200
 """Names inside a word of this length are skipped, or the word would be scanned again for each."""

@@ -21,6 +21,7 @@ _FOLLOWERS = (
 _COMMON_PAIRS = {row[0] + letter for row in _FOLLOWERS.split() for letter in row[2:]}
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_INNER_CAPITAL = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _HEX = re.compile(r"(?=.{0,40}\d)(?=.{0,40}[a-f])[0-9a-f-]{16,}", re.I)
 _RANDOM_SHARE, _RANDOM_SHARE_OF_LOWER_CASE = 0.46, 0.36
 
@@ -53,6 +54,11 @@ def looks_random(value: str, shortest: int = 12) -> bool:
 def looks_generated(value: str, shortest: int = 12) -> bool:
     """Whether the value is random, hexadecimal or a UUID."""
     return bool(_HEX.fullmatch(value)) or looks_random(value, shortest)
+
+
+def has_mixed_case(value: str) -> bool:
+    """Whether it has small letters, and capitals that do not just start it."""
+    return bool(_INNER_CAPITAL.search(value)) and not value.isupper()
 
 
 def is_code(value: str) -> bool:

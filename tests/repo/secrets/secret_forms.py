@@ -75,6 +75,31 @@ FORMS = [
     (".env", "MAIL=‹›", (MIXED + "!#%", 14)),
     (".env", "STRIPE=‹›", (HEX, 32)),
 ]
+# Nothing binds a name to these values, or the name is on another line.
+UNBOUND_FORMS = [
+    ("beans.xml", '<property name="password">\n  <value>‹›</value>\n</property>\n'),
+    ("strings.xml", '<string name="maps_api_key" translatable="false">‹›</string>\n'),
+    ("weather.js", "fetch(`https://api.acme.io/v1?q=${city}&appid=‹›`)\n"),
+    ("users.acl", "user app on >‹› ~* +@all\n"),
+    ("userlist.txt", '"app" "‹›"\n'),
+    ("app.yml", "api_keys:\n  - ‹›\n"),
+    ("A.java", 'Jwts.builder()\n  .signWith(SignatureAlgorithm.HS256, "‹›")\n'),
+    ("A.java", 'keyStore.load(stream, "‹›".toCharArray());\n'),
+    ("a.xml", "<password>\n    ‹›\n</password>\n"),
+    ("a.sh", "kubectl create secret generic db --from-literal=db=‹›\n"),
+    ("a.sh", "mongosh --host db \\\n  -u root \\\n  -p ‹›\n"),
+    ("pod.yaml", "args:\n  - --password\n  - ‹›\n"),
+    ("cfn.yaml", "DBPassword:\n  Type: String\n  NoEcho: true\n  Default: ‹›\n"),
+    ("a.md", "API key:\n\n    ‹›\n"),
+    ("a.yml", "hook: https://acme.io/hooks/‹›\n"),
+    ("a.py", 'API_KEY_OPENAI = "‹›"\n'),
+    ("a.sh", 'curl -b "session=‹›" https://acme.io\n'),
+    ("a.py", 'def get_token():\n    return "‹›"\n'),
+    ("users.csv", "name,password\nbob,‹›\n"),
+    ("a.yml", "- name: REDIS_PASSWORD\n  description: For the cache\n  value: ‹›\n"),
+    ("Dockerfile", "RUN echo 'root:‹›' | chpasswd"),
+    ("db.py", 'pymysql.connect(\n    "localhost",\n    "root",\n    "‹›",\n)'),
+]
 
 
 def made_up(seed, alphabet=MIXED, length=18):

@@ -14,7 +14,7 @@ from ensemble.repo.secrets import markers
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.fingerprint import fingerprint
 from ensemble.results import Finding
-from tests.repo.secrets.secret_forms import FORMS, HEX, LOWER, MIXED, made_up
+from tests.repo.secrets.secret_forms import FORMS, HEX, LOWER, MIXED, UNBOUND_FORMS, made_up
 from tests.support.panel import AFTER, BEFORE, script
 from tests.support.paths import SHARED
 from tests.trust.watching import review, sent, stored, using
@@ -46,6 +46,40 @@ def test_a_secret_is_masked_and_the_lines_stay(form, line_end):
         assert not leaks(secret, masked)
         assert masked.count(line_end) == source.count(line_end)
         assert mask(masked, path) == masked
+
+
+@pytest.mark.parametrize(("path", "text"), UNBOUND_FORMS)
+@pytest.mark.parametrize("alphabet", [MIXED, LOWER, HEX])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_random_value_near_a_credential_word_is_masked_in_any_spelling(path, text, alphabet, line_end):
+    for seed in range(5):
+        secret = made_up(seed, alphabet, 32)
+        masked = mask(text.replace("\n", line_end).replace("‹›", secret), path)
+        assert not leaks(secret, masked)
+        assert mask(masked, path) == masked
+
+
+@pytest.mark.parametrize(("path", "text"), [("bot.py", 'bot.run("‹›")'), ("ci.sh", "upload -t ‹›")])
+def test_a_whole_value_in_mixed_case_needs_no_credential_word(path, text):
+    secret = made_up(0, length=32)
+    assert not leaks(secret, mask(text.replace("‹›", secret), path))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "alphabet"),
+    [
+        ("ci.yml", "- name: Login\n  uses: docker/login-action@‹›", HEX),
+        ("auth.yml", "auth:\n  commit: ‹›", HEX),
+        ("auth.py", 'connect(tenant_id="‹›")', MIXED),
+        ("auth.py", "def login():\n    return x‹›", LOWER),
+        ("auth.lua", "function login()\n  return x‹›", MIXED),
+        ("run.sh", "make && x‹› now", MIXED),
+        ("auth.c", "token_mask = flags & 0x‹›;", HEX),
+    ],
+)
+def test_ids_digests_numbers_and_identifiers_stay(path, text, alphabet):
+    source = text.replace("‹›", made_up(0, alphabet, 32))
+    assert mask(source, path) == source
 
 
 @pytest.mark.skipif(not FORMS_FILE.exists(), reason="needs ../shared")
