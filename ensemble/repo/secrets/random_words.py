@@ -58,7 +58,7 @@ def whole_values(text: str, path: str) -> Iterator[Secret]:
     arguments = _WHOLE_ARGUMENT.finditer(text) if _COMMANDS_OR_DATA.search(path) else ()
     for found in [*_WHOLE_STRING.finditer(text), *arguments]:
         if _is_mixed_at_random(found[1], in_words=0.4) and not _is_public(found[1], text, found.start()):
-            yield Secret(*found.span(1), "secret")
+            yield Secret(found.start(1), found.end(1), "secret")
 
 
 def _statements(text: str) -> Iterator[tuple[int, int]]:
