@@ -106,9 +106,11 @@ class ToolContext:
         """Return a file's masked text at a commit. A link is not followed, as it may have led out of reach."""
         history = self.history()
         with commit(history.git, revision) as files:
-            is_open = files.resolve(path) == path and path not in history.ignored(revision)
-            if is_open and (text := files.text(path)) is not None:
-                return text
+            if path not in history.ignored(revision):
+                if (real := files.resolve(path)) != path:
+                    raise RefusalError("link_then", path=path, target=real if real and self.reach("read")(real) else "")
+                if (text := files.text(path)) is not None:
+                    return text
         raise RefusalError("missing_then", path=path)
 
     def files(self, tool: str, path: str) -> list[str]:

@@ -47,6 +47,19 @@ async def test_uncommitted_and_staged_work(repo, commits):
         assert "no readable file" in await use("read", path="new.py", old=True)
 
 
+async def test_a_link_at_a_commit_is_called_a_link(repo):
+    repo.write({"src/a.py": "one\n", "private/b.py": "hidden\n"})
+    for name, target in {"a.py": "src/a.py", "lib": "src", "b.py": "private/b.py", "out": "../elsewhere"}.items():
+        (repo.root / name).symlink_to(target)
+    repo.commit({})
+    for name in ("b.py", "out"):
+        (repo.root / name).unlink()
+    async with hands(repo.root, READ_ONLY, denied=["read(private/**)"]) as use:
+        for path, hint in {"a.py": "src/a.py", "lib/a.py": "src/a.py", "b.py": "out of reach", "out": "reach"}.items():
+            said = await use("git", command="show", rev=f"HEAD:{path}")
+            assert "symbolic link" in said and hint in said and "private" not in said
+
+
 @pytest.mark.parametrize(
     "limit", [{"denied": ["read(private/**)"]}, {"scope": "src"}, {"allowed": ["read(src/**)", "git"]}]
 )
