@@ -8,6 +8,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, cast
 
+from pydantic import Field
+
 from ensemble import limits
 from ensemble.engine.flow import Job
 from ensemble.events import Notice
@@ -15,13 +17,14 @@ from ensemble.kinds.review.kind import ReviewKind
 from ensemble.kinds.review.patches import Replacement
 from ensemble.kinds.review.proof.checking import Checker, shortened
 from ensemble.kinds.review.proof.copies import output_of
+from ensemble.kinds.review.proof.excerpts import excerpts
 from ensemble.kinds.review.proof.standing import not_fixed, to_prove, with_proofs
 from ensemble.members.dispatch import Dispatcher, Seat, seat_members, together
 from ensemble.members.schemas import Hint, Schema
 from ensemble.members.tool_loop import Question
 from ensemble.reports.words import count
 from ensemble.results import Finding, MemberReport, Proof, ReviewResult, Usage
-from ensemble.tools.shell import Bash
+from ensemble.tools.context import ToolArguments
 from ensemble.tools.tool import Tool
 from ensemble.tools.toolset import Toolset
 
@@ -39,6 +42,11 @@ class Reproduction(Schema):
     def proof(self) -> Proof:
         test_file = self.path.strip().removeprefix("./") if self.content.strip() else ""
         return Proof(command=self.command.strip(), test_file=test_file, test=self.content if test_file else "")
+
+
+class _Command(ToolArguments):
+    command: str = Field(min_length=1, max_length=limits.TOOL_OUTPUT_CHARS)
+    old: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,24 +112,32 @@ class Prover:
 
     def _question(self, finding: Finding, rejected: Proof | None) -> Question[Reproduction]:
         render, change = self.dispatcher.prompts.render, self.kind.change
-        near = {finding.file, finding.caused_by and finding.caused_by.file}
-        patches = [file for file in change.files if file.path in near and file.patch] if change else []
-        system = render("proof/system", seconds=self.checker.runner.seconds)
+        patches = list(excerpts(finding, change.files)) if change else []
+        system = render("proof/system", seconds=self.checker.runner.seconds, has_base=bool(self.checker.base))
         prompt = render("proof/finding", finding=finding, patches=patches, rejected=rejected)
         return Question(system, prompt, Reproduction)
 
     @asynccontextmanager
     async def _tools(self) -> AsyncIterator[Toolset]:
-        """The reading tools, and a shell in a scratch copy. Nothing that is done there reaches the engine's copies."""
+        """The reading tools, and a shell in scratch copies of both sides. Nothing done there reaches the engine's."""
         reading = self.kind.tools() if self.kind.tools else nullcontext(Toolset([]))
-        async with reading as toolset, self.checker.runner.copy(self.checker.change.snapshot, {}) as scratch:
-            description, run = self.dispatcher.prompts.render("proof/bash"), partial(self._bash, scratch)
-            yield Toolset([*toolset.tools, Tool("bash", description, Bash.parameters(), run, repeatable=False)])
+        copy, base = self.checker.runner.copy, self.checker.base
+        async with (
+            reading as toolset,
+            copy(self.checker.change.snapshot, {}) as new,
+            copy(base, {}) if base else nullcontext() as old,
+        ):
+            description = self.dispatcher.prompts.render("proof/bash", has_base=bool(base))
+            bash = Tool("bash", description, _Command.parameters(), partial(self._bash, new, old), repeatable=False)
+            yield Toolset([*toolset.tools, bash])
 
-    async def _bash(self, scratch: Path, arguments: Mapping[str, Any]) -> str:
+    async def _bash(self, new: Path, old: Path | None, arguments: Mapping[str, Any]) -> str:
         say, runner = partial(self.dispatcher.prompts.render, "tools/answers"), self.checker.runner
         try:
-            done = await runner.sandbox.run(Bash(command=arguments.get("command", "")).command, scratch, runner.seconds)
+            asked = _Command.model_validate(arguments)
+            if not (scratch := old if asked.old else new):
+                return say(phrase="no_history")
+            done = await runner.sandbox.run(asked.command, scratch, runner.seconds)
         except (OSError, ValueError) as error:
             return say(phrase="failed", cause=error)
         status = say(phrase="timed_out" if done.timed_out else "exited", seconds=runner.seconds, code=done.code)

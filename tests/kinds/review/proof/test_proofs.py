@@ -112,6 +112,33 @@ def test_what_the_model_does_in_its_scratch_copy_does_not_count(repo, server):
     assert "len\n" not in (repo.root / "cart.py").read_text()
 
 
+def test_the_model_can_try_its_test_on_the_base(repo, server):
+    small_change(repo)
+    command = "python3 -c 'from cart import total; print(total([1, 2]))'"
+    calls = [ToolCall("bash", {"command": command, "old": old}) for old in (False, True)]
+    script_proofs(server, lambda request: [*calls, reproduction()][len(request.tool_results)])
+    assert prove()[1]["findings"][0]["proof"]["reproduced"]
+    assert [result.split()[0] for result in server.requests[-1].tool_results] == ["2", "3"]
+    assert "with `old` on the code before the change" in server.requests[-1].text
+
+
+def test_a_long_patch_is_cut_around_the_finding(repo, server):
+    repo.commit({"cart.py": BEFORE})
+    repo.write({"cart.py": "".join(f"LIMIT_{n} = {n}\n" for n in range(1500)) + AFTER})
+    script_proofs(server, reproduction())
+    prove()
+    patch = server.requests[-1].text.partition("What the change did to cart.py (only the part around the finding)")[2]
+    assert finding()["quote"].strip() in patch and "LIMIT_1499" in patch and "LIMIT_0" not in patch
+
+
+def test_an_exception_from_the_project_is_a_failure(repo, server):
+    repo.commit({"cart.py": BEFORE})
+    repo.write({"cart.py": AFTER.replace("\n", "\n    None.strip()\n", 1)})
+    script_proofs(server, reproduction())
+    proof = prove()[1]["findings"][0]["proof"]
+    assert proof["reproduced"] and "AttributeError" in proof["output"]
+
+
 def test_the_model_learns_why_its_first_test_did_not_count(repo, server):
     small_change(repo)
     script_proofs(server, lambda r: reproduction(TEST if "No module named 'shop'" in r.text else "import shop\n"))
