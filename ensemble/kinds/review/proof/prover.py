@@ -11,6 +11,7 @@ from typing import Annotated, Any, cast
 from pydantic import Field
 
 from ensemble import limits
+from ensemble.common.wording import count
 from ensemble.engine.flow import Job
 from ensemble.events import Notice
 from ensemble.kinds.review.kind import ReviewKind
@@ -22,7 +23,6 @@ from ensemble.kinds.review.proof.standing import not_fixed, to_prove, with_proof
 from ensemble.members.dispatch import Dispatcher, Seat, seat_members, together
 from ensemble.members.schemas import Hint, Schema
 from ensemble.members.tool_loop import Question
-from ensemble.reports.words import count
 from ensemble.results import Finding, MemberReport, Proof, ReviewResult, Usage
 from ensemble.tools.context import ToolArguments
 from ensemble.tools.tool import Tool
