@@ -1,14 +1,11 @@
 import pytest
 
-from tests.support.panel import SEATS, finding, run_cli, run_json, script, small_change
+from tests.support.panel import SEATS, finding, run_cli, run_json, script
 from tests.support.replies import Reply
 
+pytestmark = pytest.mark.usefixtures("change")
+
 CLEAN = {"findings": []}
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 def test_a_dry_run_shows_the_very_prompts_and_calls_nothing(server):

@@ -14,16 +14,14 @@ from tests.forges.github import TOKEN, GitHub, RefusalError
 from tests.forges.samples import PANEL, SKIPS, review
 from tests.support.panel import MODELS, run_cli, script
 from tests.support.replies import ToolCall
-from tests.support.repository import Repository
 
 RULE = "review:\n  ignore: [docs/]\n  rules:\n    - {paths: '*.py', instructions: Money is counted in cents.}\n"
 
 
 def clone(github, monkeypatch, *options):
-    root = github.repo.root.with_name("clone")
-    github.repo.git("clone", "-q", *options, github.repo.root.as_uri(), str(root))
-    monkeypatch.chdir(root)
-    return Repository(root)
+    copy = github.repo.clone(*options)
+    monkeypatch.chdir(copy.root)
+    return copy
 
 
 def on_disk(root):

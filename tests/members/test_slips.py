@@ -2,13 +2,10 @@
 
 import pytest
 
-from tests.support.panel import SEATS, finding, run_cli, run_json, script, small_change
+from tests.support.panel import SEATS, finding, run_cli, run_json, script
 from tests.support.replies import rate_limit
 
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
+pytestmark = pytest.mark.usefixtures("change")
 
 
 @pytest.mark.parametrize(

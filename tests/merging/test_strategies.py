@@ -22,9 +22,10 @@ from tests.support.panel import (
     run_cli,
     run_json,
     script,
-    small_change,
 )
 from tests.support.plugins import install_entry_points
+
+pytestmark = pytest.mark.usefixtures("change")
 
 REVIEWS = {
     "alpha": {"findings": [finding(), finding("Empty carts divide by zero", quote="len(prices)", severity="low")]},
@@ -45,11 +46,6 @@ def arbiter(request):
         "findings": [{"sources": i, "title": f"New: {t}", "severity": "high"} for t, i in ids.items()],
         "dropped": dropped,
     }
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 @pytest.mark.parametrize(

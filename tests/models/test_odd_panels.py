@@ -9,15 +9,12 @@ import sys
 import pytest
 
 from tests.support import replies
-from tests.support.panel import SEATS, finding, run_cli, run_json, script, small_change
+from tests.support.panel import SEATS, finding, run_cli, run_json, script
 from tests.support.runs import finished
 
+pytestmark = pytest.mark.usefixtures("change")
+
 FOUND = {"findings": [finding()]}
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 def test_a_model_that_refuses_a_temperature_works(server):

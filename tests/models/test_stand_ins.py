@@ -2,15 +2,12 @@
 
 import pytest
 
-from tests.support.panel import finding, run_cli, run_json, script, small_change
+from tests.support.panel import finding, run_cli, run_json, script
 from tests.support.replies import Fault, status
 
+pytestmark = pytest.mark.usefixtures("change")
+
 NO_QUOTA = Fault("status", 429, "Quota exceeded for metric: generate_content_free_tier_requests, limit: 0", 30)
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 def refusing(server, prefixes, fault):

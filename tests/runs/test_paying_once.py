@@ -8,17 +8,14 @@ import pytest
 
 from tests.faults.trial import COMMANDS, fair_ruling
 from tests.support import replies
-from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script, small_change, step
+from tests.support.panel import AFTER, SEATS, finding, run_cli, run_json, script, step
 from tests.support.replies import ToolCall
 from tests.support.runs import PATIENCE, finished, listed, logged, started, status_of, take_calls, until, write_agent
 
+pytestmark = pytest.mark.usefixtures("change")
+
 FOUND = {"findings": [finding()]}
 GAMMA_FAILS = {"alpha": FOUND, "beta": FOUND, "gamma": replies.status(401)}
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")

@@ -1,6 +1,7 @@
 import pytest
 
 from ensemble.models import retries
+from tests.support.panel import small_change
 from tests.support.repository import Repository
 from tests.support.server import Server, provider_variables, refusing_url
 
@@ -11,6 +12,12 @@ def repo(tmp_path, monkeypatch):
     repository = Repository.create(tmp_path / "repo")
     monkeypatch.chdir(repository.root)
     return repository
+
+
+@pytest.fixture
+def change(repo):
+    """An uncommitted bug in `repo`, for a review to find."""
+    small_change(repo)
 
 
 @pytest.fixture

@@ -36,3 +36,8 @@ class Repository:
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD").strip()
+
+    def clone(self, *options):
+        """A clone in the folder beside this one."""
+        self.git("clone", "-q", *options, self.root.as_uri(), "../clone")
+        return Repository(self.root.parent / "clone")

@@ -9,13 +9,10 @@ import ensemble
 from tests.support.panel import MODELS, SEATS, finding, ids_by_title, is_merge, run_cli, run_json, script, small_change
 from tests.support.replies import Reply, ToolCall, cut_off, status
 
+pytestmark = pytest.mark.usefixtures("change")
+
 FOUND = {"findings": [finding()]}
 CLEAN = {"findings": []}
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 def ruling(word, **more):

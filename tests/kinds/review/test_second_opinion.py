@@ -19,20 +19,16 @@ from tests.support.panel import (
     run_cli,
     run_json,
     script,
-    small_change,
 )
 from tests.support.plugins import install_entry_points
 from tests.support.replies import Reply, ToolCall, status
+
+pytestmark = pytest.mark.usefixtures("change")
 
 BUG = finding(severity="critical", confidence="high", detail="Every total is too low.")
 NIT = finding("The docstring is missing", quote="def mean", line=5, severity="low")
 ALL_SAY_CRITICAL = {"findings": [BUG]}
 CLEARINGS = [("dismissed", "critical"), ("minor", "critical"), ("confirmed", "medium")]
-
-
-@pytest.fixture(autouse=True)
-def change(repo):
-    small_change(repo)
 
 
 def ids(request):

@@ -18,11 +18,6 @@ def paths(change):
     return [file.path for file in change.files]
 
 
-def clone(repo, *options):
-    repo.git("clone", "-q", *options, repo.root.as_uri(), "../clone")
-    return Repository(repo.root.parent / "clone")
-
-
 def follow_advice(repo, **target):
     with pytest.raises(UsageError, match="git fetch") as error:
         load(repo, **target)
@@ -171,7 +166,7 @@ def test_conflicts_in_progress_are_refused(feature):
 @pytest.mark.parametrize("branches", ["--single-branch", "--no-single-branch"])
 def test_a_shallow_clone_names_the_fetch_that_fixes_it(feature, target, branches):
     feature.git("checkout", "-q", "main")
-    shallow = clone(feature, "--depth=1", "-b", "feature", branches)
+    shallow = feature.clone("--depth=1", "-b", "feature", branches)
     if "commit" in target and branches == "--no-single-branch":
         target = {"base": "origin/main"}  # the parent came along as the tip of main
     follow_advice(shallow, **target)
@@ -180,7 +175,7 @@ def test_a_shallow_clone_names_the_fetch_that_fixes_it(feature, target, branches
 
 def test_a_partial_clone_never_fetches_and_names_the_fetch(feature):
     feature.git("config", "uploadpack.allowFilter", "true")
-    partial = clone(feature, "--filter=blob:none")
+    partial = feature.clone("--filter=blob:none")
     follow_advice(partial, base="main")
     assert paths(load(partial, base="main")) == ["AGENTS.md", "src/b.py"]
 

@@ -30,11 +30,6 @@ def notes(change):
     return "\n".join(change.notes)
 
 
-def clone(repo, *options):
-    repo.git("clone", "-q", *options, repo.root.as_uri(), "../clone")
-    return Repository(repo.root.parent / "clone")
-
-
 def pointer(data):
     return f"version https://git-lfs.github.com/spec/v1\noid sha256:{hashlib.sha256(data).hexdigest()}\nsize 9\n"
 
@@ -90,7 +85,7 @@ def test_a_stray_file_gives_the_branch_no_say_in_its_settings(feature):
 @pytest.mark.parametrize("remote", ["origin", "upstream"])
 def test_unpushed_commits_on_the_default_branch_are_covered(repo, remote):
     repo.commit({"lib.py": "x\n"})
-    mine = clone(repo, "--origin", remote)
+    mine = repo.clone("--origin", remote)
     mine.commit({"app.py": BUG})
     mine.write({"notes.txt": "x\n"})
     assert paths(load(mine)) == ["app.py", "notes.txt"]
@@ -112,7 +107,7 @@ def test_a_merge_in_progress_does_not_bring_in_the_default_branch(feature):
 
 def test_where_the_start_of_the_work_is_unknown_the_review_is_refused(feature):
     feature.git("checkout", "-q", "main")
-    shallow = clone(feature, "--depth=1", "-b", "feature")
+    shallow = feature.clone("--depth=1", "-b", "feature")
     feature.git("checkout", "-q", "feature")
     feature.git("branch", "-m", "main", "stable")
     for each in (feature, shallow):
@@ -170,7 +165,7 @@ def test_a_pull_request_knows_of_local_work_beyond_it(feature):
 
 def test_a_stale_local_base_does_not_bring_in_a_teammates_commits(repo):
     repo.commit({"lib.py": "x\n"})
-    mine = clone(repo)
+    mine = repo.clone()
     repo.commit({"theirs.py": "x\n"})
     mine.git("fetch", "-q")
     mine.git("checkout", "-q", "-b", "feature", "origin/main")
