@@ -68,7 +68,7 @@ def granted(grant: Grant, permissions: Permissions) -> list[str]:
     """List Ensemble's own tools that both the agent's grant and the user's permissions allow."""
     flags = {"edit": permissions.write, "write": permissions.write, "bash": permissions.shell}
     flags |= {"web-fetch": permissions.web, "git": ANYTHING not in patterns(grant.denied, "read")}
-    allowed = (*grant.allowed, "git") if _would_run_git(grant) else grant.allowed
+    allowed = (*grant.allowed, "git") if _would_run_git(grant) or _reads_everything(grant) else grant.allowed
     return [
         tool
         for tool in (*READ_ONLY, *ACTING, "think")
@@ -100,6 +100,12 @@ def _would_run_git(grant: Grant) -> bool:
 
     denied = covers_git(grant.denied) or patterns(grant.denied, "git")
     return bool(patterns(grant.allowed, "read")) and covers_git(grant.allowed) and not denied
+
+
+def _reads_everything(grant: Grant) -> bool:
+    """`Read, Grep, Glob` is how other tools, which have no git tool, say that an agent may look but not act."""
+    denied = any(re.match(r"git\b", each) for each in patterns(grant.denied, "bash")) or patterns(grant.denied, "git")
+    return all(ANYTHING in patterns(grant.allowed, tool) for tool in ("read", "grep", "glob")) and not denied
 
 
 def patterns(entries: Iterable[str], *tools: str) -> list[str]:

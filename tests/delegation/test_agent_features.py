@@ -68,7 +68,16 @@ def test_with_nothing_to_load_there_is_no_skill_tool(agents, server, repo, field
     assert "skill" not in server.requests[0].tools
 
 
-@pytest.mark.parametrize("field", ["", "tools: Read, Grep, Bash", "tools: git"])
+@pytest.mark.parametrize(
+    "field", ["tools: Read(docs/**), Grep, Glob", "tools: Read, Grep, Glob\ndisallowedTools: Bash(git:*)"]
+)
+def test_an_agent_that_is_kept_from_part_of_the_repository_gets_no_git(agents, server, field):
+    agents("checker", field)
+    run_cli("@checker look")
+    assert sorted(server.requests[0].tools) == ["glob", "grep", "read"]
+
+
+@pytest.mark.parametrize("field", ["", "tools: Read, Grep, Bash", "tools: Read, Grep, Glob", "tools: git"])
 def test_a_text_agent_sees_the_staged_changes_with_no_flag(agents, server, repo, field):
     agents("checker", field)
     repo.write({"cart.py": AFTER})
