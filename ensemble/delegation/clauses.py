@@ -1,7 +1,7 @@
 """Finds the mentions in one step of a task, and the words that are meant for each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ensemble import limits
@@ -19,6 +19,9 @@ _LINKING = re.compile(
     r"(\(|\b(what|that|which|who|how|why|if|whether|than|as|like|with|to|by|from|for|of|on|about|or|the))\s*\Z", re.I
 )
 """Matches a word after which a name is part of the clause, as in "check what @architect wrote"."""
+_ADDRESSING = re.compile(r"\b(ask|have|let|tell|get|please|hey|can|could|would)\s+(the\s+)?\Z", re.I)
+_OF_A_THING = re.compile(r"\b(the|an?|our|my|its|each|every|does|is|add|remove|rename|explain|fix)\s+\Z", re.I)
+"""Matches a word after which a name is spoken of, and not to, as in "what does @helper return"."""
 _LOOK_BACK = 60
 _MOST_NOTES = 3
 
@@ -37,10 +40,13 @@ class _Clause(NamedTuple):
     task: int
 
 
-def assign(text: str, registry: Registry, notes: list[str]) -> list[Assigned]:
-    """Give each agent its own clause, after any words before the first name. Where that fails, each gets all."""
+def assign(text: str, registry: Registry, notes: list[str], in_code: Callable[[str], bool]) -> list[Assigned]:
+    """Give each agent its own clause, after any words before the first name. Where that fails, each gets all.
+
+    `in_code` says whether the project has a decorator of a name.
+    """
     text = text.strip()
-    clauses = list(_clauses(text, registry, notes))
+    clauses = list(_clauses(text, registry, notes, in_code))
     if not clauses:
         return [Assigned([], text)]
     ends = [*(clause.joint for clause in clauses[1:]), len(text)]
@@ -55,7 +61,7 @@ def assign(text: str, registry: Registry, notes: list[str]) -> list[Assigned]:
     return [Assigned(clause.mentions, task) for clause, task in zip(clauses, tasks, strict=True)]
 
 
-def _clauses(text: str, registry: Registry, notes: list[str]) -> Iterator[_Clause]:
+def _clauses(text: str, registry: Registry, notes: list[str], in_code: Callable[[str], bool]) -> Iterator[_Clause]:
     task = 0
     for start in [found.start() for found in _AT.finditer(text) if found["at"]][: limits.AGENTS_PER_CALL * 4]:
         if start < task or (start and _CODE.match(text, start)):
@@ -68,10 +74,22 @@ def _clauses(text: str, registry: Registry, notes: list[str]) -> Iterator[_Claus
         elif start and _is_pasted(text, task, start, joint[0] if joint else ""):
             if len(notes) < _MOST_NOTES:
                 notes.append(f"{name} seems part of pasted text, so it is not called. To call it, put `and` before it.")
+        elif start and not joint and (thing := _spoken_of(text, start, registry, in_code)):
+            if len(notes) < _MOST_NOTES:
+                notes.append(f"@{thing} seems to name code, so no agent is called. To call it, start with its name.")
         else:
             mentions, rest = registry.split_mentions(text[start:])
             task = len(text) - len(rest)
             yield _Clause(mentions, joint.start() if joint else start, start, task)
+
+
+def _spoken_of(text: str, start: int, registry: Registry, in_code: Callable[[str], bool]) -> str | None:
+    """The name at `start`, if it is meant as a decorator that happens to share an agent's name."""
+    name, before = re.split(r"\W", text[start + 1 : start + _LOOK_BACK])[0], text[max(0, start - _LOOK_BACK) : start]
+    if not name or _ADDRESSING.search(before):
+        return None
+    spelt_as_code = name.islower() and all(agent.handle != name for agent in registry.available)
+    return name if (spelt_as_code and _OF_A_THING.search(before)) or in_code(name) else None
 
 
 def _is_pasted(text: str, task: int, start: int, joint: str) -> bool:

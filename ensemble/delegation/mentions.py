@@ -1,13 +1,17 @@
 """Reads which agents a text calls, and in which order."""
 
 import re
+from functools import partial
+from pathlib import Path
 
 from ensemble import limits
 from ensemble.agents.main import MAIN
 from ensemble.agents.registry import Registry, agents_at
+from ensemble.common.project import Project
 from ensemble.delegation.clauses import Assigned, assign
 from ensemble.delegation.earlier_runs import with_runs_in
 from ensemble.errors import UsageError
+from ensemble.repo.git.command import repository_at
 from ensemble.request import Request
 
 _LINK = re.compile(
@@ -30,7 +34,8 @@ def address(request: Request) -> list[list[Request]]:
     registry = agents_at(request.cwd, request.flags)
     if request.agent:
         return [_requests([Assigned([registry.mention(request.agent)], request.task)], request)]
-    steps = [(assign(text, registry, notes), notes) for text, notes in _split_chain(opening, registry)]
+    in_code = partial(_is_decorator, request.cwd)
+    steps = [(assign(text, registry, notes, in_code), notes) for text, notes in _split_chain(opening, registry)]
     if sum(len(each.mentions) or 1 for step, _ in steps for each in step) > limits.AGENTS_PER_CALL:
         raise UsageError(f"One call takes at most {limits.AGENTS_PER_CALL} agents. Split it into several.")
     task = next((each.task for step, _ in steps for each in step if each.task), "")
@@ -45,6 +50,14 @@ def address(request: Request) -> list[list[Request]]:
 def names_no_agent(request: Request) -> bool:
     """Whether an addressed request goes to the main agent, or to General in its place."""
     return request.agent == MAIN.handle or _AS_PANEL in request.notes
+
+
+def _is_decorator(folder: Path, name: str) -> bool:
+    """Whether a line of the project's code is a decorator or annotation of this name."""
+    git = repository_at(Project.at(folder).root)
+    line = rf"^[[:space:]]*@{name}([(.]|[[:space:]]*$)"
+    found = git.run("grep", "--untracked", "-I", "-l", "-z", "-E", "-e", line, ok=(0, 1)) if git else b""
+    return any(not path.endswith((b".md", b".txt")) for path in found.split(b"\0") if path)
 
 
 def _split_chain(text: str, registry: Registry) -> list[tuple[str, list[str]]]:

@@ -65,6 +65,10 @@ def test_clauses_in_other_shapes(repo, text, stage):
     ("text", "names"),
     [
         ("could @tester check utils.py?", ["tester"]),
+        ("ask the @architect about it", ["architect"]),
+        ("what does @architect think?", ["architect"]),
+        ("what does @Helper say?", ["Helper"]),
+        ("I want @helper to explain it", ["Helper"]),
         ("is this sound, @architect?", ["architect"]),
         ("@tester check what @devops wrote", ["tester", "devops"]),
         ("check a.py @tester and b.py @devops", ["tester", "devops"]),
@@ -79,6 +83,9 @@ def test_a_sentence_that_cannot_be_cut_goes_whole_to_each(repo, text, names):
     [
         "mail bob@devops.com and ann@devops",
         "explain the @helper decorator and @helper(x) and @plan.route",
+        "what does @helper return here?",
+        "add @plan to the route and remove @helper",
+        "why is the @plan wrapper slow",
         "install @types/node and @devops/cli",
         'grep for "and @devops go" and `x, @Plan y`',
         "read @architect's notes on @helpers",
@@ -92,6 +99,15 @@ def test_a_sentence_that_cannot_be_cut_goes_whole_to_each(repo, text, names):
 def test_addresses_code_and_pasted_text_call_nobody(repo, task):
     assert read(f"@tester {task}") == [[("tester", task)]]
     assert read(task) == [[(MAIN, task)]]
+
+
+def test_a_decorator_of_the_project_calls_its_namesake_only_when_addressed(repo):
+    repo.commit({"app.py": "@helper\r\ndef f(): ...\r\n", "notes.md": "@tester\n"})
+    task = "list functions wrapped in @helper"
+    [[request]] = address(Request.of({}, task=task))
+    assert (request.agent, "@helper seems to name code" in request.notes[0]) == (MAIN, True)
+    assert read("could @helper explain it?")[0][0][0] == "Helper"
+    assert read("check it with @tester")[0][0][0] == "tester"
 
 
 def test_a_name_that_is_not_called_is_said(agents, server):
