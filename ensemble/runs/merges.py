@@ -24,7 +24,7 @@ from ensemble.merging.strategies import find_strategy
 from ensemble.models.panels import Choice, choose_named, choose_panel
 from ensemble.repo.secrets.mask import mask
 from ensemble.request import Request, RunRecord
-from ensemble.results import Answer, MemberReport, Problem, Result, ReviewResult, SliceReport, Usage
+from ensemble.results import Answer, MemberReport, PlanResult, Problem, Result, ReviewResult, SliceReport, Usage
 from ensemble.runs.prepare import Prepared, choose_arbiter, setting_up, trust_notices
 from ensemble.runs.recording import read_run
 
@@ -77,7 +77,9 @@ def prepare_again(earlier: Result, record: RunRecord, request: Request) -> Prepa
     """A new merge of the answers in `earlier`."""
     if request.pick and request.choose:
         raise UsageError("--pick takes one answer whole, which leaves nothing to --choose. Pass only one of them.")
-    if request.choose:
+    # The members never heard the user's wishes, so their answers alone would undo them.
+    has_wishes = isinstance(earlier, PlanResult) and (earlier.wishes or any(each.answer for each in earlier.remarks))
+    if request.choose or (has_wishes and not request.pick):
         request = request.model_copy(update={"revises": earlier.id})
     with setting_up(record.kind or earlier.kind, request) as setup:
         setup.reopen(earlier, record)

@@ -113,6 +113,16 @@ def test_a_step_that_the_revision_forgets_stays(server, first):
     assert "passed over step 3" in second.notes[0]
 
 
+@pytest.mark.parametrize("strategy", [{}, {"strategy": "vote"}, {"strategy": "judge"}])
+def test_merging_a_revised_plan_again_keeps_its_wishes_and_numbers(server, first, strategy):
+    answer = {"steps": untouched(1, 3, 4), "dropped": [{"ids": ["2"], "reason": "Asked."}]}
+    second = revised(server, first, answer, "Drop step 2")
+    script(server, PLANS, {"steps": untouched(1, 3, 4)})
+    third = ensemble.merge_again_sync(second.id, **strategy)
+    assert [number for number, *_ in shown(second)] == ["1", "3", "4"]
+    assert (third.status, shown(third), third.wishes) == ("complete", shown(second), ["Drop step 2"])
+
+
 def test_a_wish_may_change_a_decision_and_that_is_said(server, first):
     def answer(request):
         new = step("Use Redis", 1, sources=ids_by_title(request)["Count in Redis"], change="Redis.")
