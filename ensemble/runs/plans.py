@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from textwrap import shorten
 
 from ensemble.common.files import read_text
 from ensemble.errors import UsageError
@@ -29,9 +30,9 @@ def given_plan(plan: PlanResult | str | Path, only: Sequence[int | str] = ()) ->
 
 
 def goal_of(plan: GivenPlan) -> str:
-    """A plan's first heading stands in for a task that it lacks."""
+    """A plan's first heading, or else its first words, stand in for a task that it lacks."""
     heading = re.match(r"\s*#+ +(.+)", plan.text)
-    return plan.task or (heading[1] if heading else plan.origin)
+    return plan.task or (heading[1] if heading else shorten(plan.text.strip().partition("\n")[0], 120) or plan.origin)
 
 
 def stored_plan(name: str) -> PlanResult:
