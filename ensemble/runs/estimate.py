@@ -84,7 +84,9 @@ def estimate(prepared: Prepared) -> list[Usage]:
 
 
 def check_spending(calls: Sequence[Usage], models: Iterable[Model], settings: Settings, context: RunContext) -> None:
-    unpriced = ", ".join(dict.fromkeys(model.name for model in models if cost_of(model, 1, 1) is None))
+    # A preset gets no key, so it spends a subscription's allowance and no dollars.
+    billed = [model for model in models if not preset_of(model)]
+    unpriced = ", ".join(dict.fromkeys(model.name for model in billed if cost_of(model, 1, 1) is None))
     if unpriced and settings.budget is not None:
         raise UsageError(
             f"The budget cannot be held, as the price of {unpriced} is unknown."

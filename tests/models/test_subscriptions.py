@@ -51,6 +51,12 @@ def test_a_program_gets_our_tools_and_reports_its_usage(log, name):
     assert not any("only its prompt" in note for note in result["notes"])
 
 
+def test_a_budget_caps_the_other_members_beside_a_subscription(log, server):
+    status, result = run_json("review", "-m", "cli/claude", "-m", "openai/gpt-4o", "--budget", "1")
+    assert (status, [member["status"] for member in result["members"]]) == (0, ["ok", "ok"])
+    assert run_cli("review", "-m", "cli/claude", "-m", "openai/unlisted", "--budget", "1").exit_code == 2
+
+
 def test_an_answer_is_reused_only_while_what_it_read_is_the_same(log, repo):
     for _ in range(2):
         run_json("review", "cart.py", "-m", "cli/claude")
