@@ -11,6 +11,7 @@ import requests
 from gitlab import Gitlab, GitlabError
 
 from ensemble import limits
+from ensemble.common.network import trusting_the_system
 from ensemble.forges.failures import refusal, silence
 from ensemble.forges.forge import ForgeError
 from ensemble.forges.servers import Server
@@ -74,6 +75,8 @@ class _Session(requests.Session):
         super().__init__()
         self._server = server
         self.max_redirects = limits.FETCH_REDIRECTS
+        self.mount("https://", adapter := requests.adapters.HTTPAdapter())
+        adapter.poolmanager.connection_pool_kw["ssl_context"] = trusting_the_system()
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         url, site = urlsplit(request.url or ""), urlsplit(self._server.site)

@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from ensemble import limits
+from ensemble.common.network import trusting_the_system
 from ensemble.forges.failures import refusal, silence
 from ensemble.forges.forge import ForgeError
 from ensemble.forges.servers import Server
@@ -22,7 +23,9 @@ class Rest:
     def __init__(self, server: Server, headers: dict[str, str]) -> None:
         self.server, token = server, server.token()
         headers = headers | {"User-Agent": "ensemble-engine"} | ({"Authorization": f"Bearer {token}"} if token else {})
-        self._client = httpx.Client(base_url=server.api, headers=headers, timeout=limits.FORGE_SECONDS)
+        self._client = httpx.Client(
+            base_url=server.api, headers=headers, timeout=limits.FORGE_SECONDS, verify=trusting_the_system()
+        )
         self._last_write = float("-inf")
 
     def close(self) -> None:

@@ -45,6 +45,8 @@ def load() -> Any:
     litellm.suppress_debug_info = True
     if has_socks_proxy():
         litellm.disable_aiohttp_transport = True  # only its other transport, httpx, speaks SOCKS
+    if context := litellm.llms.custom_httpx.http_handler.get_ssl_configuration():  # its clients share this one
+        context.load_default_certs()
     litellm.disable_token_counter = True  # it would load a tokenizer for each stream; we estimate missing counts
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logger = logging.getLogger(name)

@@ -59,6 +59,25 @@ def test_the_systems_store_is_trusted_and_an_unknown_authority_is_named(private_
     assert (done := finished(*DOCTOR)).stdout.count("answered in") == len(MODELS), done.stdout
 
 
+def test_the_python_api_trusts_the_systems_store_too(private_server, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_DIR", str(private_server))
+    monkeypatch.setenv("GITLAB_URL", site := os.environ["GITHUB_API_URL"])
+    program = f"""
+import ensemble
+print([each.status for each in ensemble.ask_sync("@General hi", models={MODELS}, strategy="vote").members])
+for path in ("shop/cart/pull/1", "shop/cart/-/merge_requests/1"):
+    try:
+        ensemble.review_sync(pr="{site}/" + path, models={MODELS})
+    except Exception as error:
+        print(error)
+"""
+    program = "from ensemble.forges import gitlab_api as api; api._RETRIES = 0" + program
+    program = "from ensemble.forges import rest; rest._ATTEMPTS = 1; " + program
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert said.startswith("['ok', 'ok', 'ok']"), said
+    assert said.count("with 501") == 2, said  # the server's answer to any GET
+
+
 def test_a_forge_names_an_unknown_authority(private_server):
     address = f"{os.environ['GITHUB_API_URL']}/shop/cart/pull/1"
     assert "SSL_CERT_FILE" in finished("review", "--pr", address, "-m", MODELS[0]).stderr
