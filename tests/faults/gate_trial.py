@@ -55,7 +55,8 @@ class GateTrial:
         seats = [word for model in self.members for word in ("-m", model)]
         if self.dismissed:
             script(server, {"findings": [SKIPS]})
-            run_cli("review", *seats[:2], "--strategy", "vote")
+            # With a focus, or this sound answer would come from the cache for a member that is meant to fail.
+            run_cli("review", *seats[:2], "--strategy", "vote", "--focus", "totals")
             assert run_cli("runs", "dismiss", "last", "1").exit_code == 0
         repo.write(dict.fromkeys(self.strays, "remember = 'the milk'\n"))
         server.respond = self._respond
