@@ -164,7 +164,7 @@ class Conventions:
         return working_tree(self._project.root)
 
     def _differs_in_case(self, path: str) -> bool:
-        """Where a disk ignores case, a report that was saved as review.md would pass for REVIEW.md."""
+        """Whether the file's name has another case on disk, where review.md could pass for REVIEW.md."""
         file = self._project.root / path
         return file.exists() and file.name not in (each.name for each in file.parent.iterdir())
 
@@ -178,7 +178,7 @@ def _only_imports(line: str) -> bool:
 
 
 def _distinct(rules: Iterable[_Rule]) -> list[_Rule]:
-    """Teams keep copies of one text for several tools."""
+    """The rules without repeats, since teams keep copies of one text for several tools."""
     kept: list[_Rule] = []
     for rule in rules:
         if rule.text and not any(map(rule.repeats, kept)):

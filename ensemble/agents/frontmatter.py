@@ -24,7 +24,7 @@ _FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false
 
 
 def fold(word: object) -> str:
-    """`maxTurns`, `max_turns` and `Max-Turns` are one word."""
+    """Normalise a key, so that `maxTurns`, `max_turns` and `Max-Turns` compare equal."""
     return str(word).strip().lower().replace("-", "").replace("_", "").replace(" ", "")
 
 

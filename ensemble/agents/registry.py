@@ -110,7 +110,7 @@ class Registry:
         return Mention(entry.agent, None if exact else f"Took '{typed}' to mean {entry.agent.name}.")
 
     def _is_code(self, text: str) -> bool:
-        """`@app.route(…)` and `@types/node` are not mentions, even straight after one."""
+        """Whether an @ word is code, such as `@app.route(…)` or `@types/node`, and so no mention."""
         named = any(name_key(candidate) in self._exact for candidate in _candidates(text))
         return not named and re.match(r"[\w-]+(\(|[./]\w)", text) is not None
 

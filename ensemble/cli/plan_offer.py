@@ -66,7 +66,7 @@ def _wish(plan: PlanResult) -> dict[str, Any]:
 
 
 def _pick(label: str, items: list[str]) -> int:
-    """Counts from 1. Enter alone gives 0, which goes back."""
+    """Ask for a number, counted from 1. Enter alone gives 0, which goes back."""
     numbers = [str(number) for number in range(1, len(items) + 1)]
     _say("\n".join(f"{number}. {one_line(item)}" for number, item in zip(numbers, items, strict=True)))
     while (typed := _read(label)) and typed not in numbers:

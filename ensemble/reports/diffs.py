@@ -67,7 +67,7 @@ def new_line(finding: Finding, patch: str) -> int | None:
 
 
 def annotate(result: ReviewResult) -> AnnotatedDiff:
-    """Once the page is full, a file shows only the rows around its findings."""
+    """The diff with the findings in place. Once the page is full, only the rows around them are shown."""
     by_file: dict[str | None, list[Finding]] = defaultdict(list)
     for finding in result.findings:
         by_file[finding.file].append(finding)

@@ -9,7 +9,7 @@ from ensemble.results import Finding
 
 
 def fingerprint(finding: Finding) -> str:
-    """Made from the file and the quoted code, so moved lines, new indentation and new wording leave it alone.
+    """A finding's stable id, from its file and quote. Moved lines, indentation and wording do not change it.
 
     Without a quote, the title stands in. Two findings on the same code share it; `fingerprints` tells them apart.
     """

@@ -56,7 +56,7 @@ class Graph:
 
 
 def layout(steps: list[tuple[str, Step]]) -> Graph | None:
-    """`steps` are labelled and in working order. None where there is no dependency, or too many steps to read."""
+    """Lay out the steps' dependencies as a graph. None if there are none, or too many steps to read."""
     if len(steps) > limits.GRAPH_STEPS:
         return None
     rows = _rows(steps)

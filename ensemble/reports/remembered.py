@@ -60,7 +60,7 @@ def says_nothing_new(old: Finding, claim: Finding) -> bool:
 
 
 def _stems(text: str) -> set[str]:
-    """Counts "never" as a stop word, like "not"."""
+    """The stems of the text's words, without stop words. "never" counts as one, like "not"."""
     return {stem(word) for word in split_words(text) if not is_stop_word(word) and word != "never"}
 
 

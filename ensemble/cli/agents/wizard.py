@@ -21,7 +21,7 @@ def ask_for_scope() -> bool:
 
 
 def ask_for_tools() -> str | None:
-    """None stands for all."""
+    """Ask which tools the agent gets. None stands for all."""
 
     def tools(answer: str) -> str:
         if not knows_tools(answer):
@@ -38,7 +38,7 @@ def _spelt_out(answer: str) -> str:
 
 
 def ask_for_models(settings: Settings) -> tuple[str, ...]:
-    """Empty where the agent follows the main model."""
+    """Ask for the agent's models. Empty where it follows the main model."""
 
     def names(answer: str) -> list[str]:
         return [name for name in answer.replace(",", " ").split() if name != "inherit"]

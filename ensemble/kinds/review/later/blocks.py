@@ -44,7 +44,7 @@ def _spans(lines: list[str]) -> Iterator[range]:
 
 
 def changed_blocks(now: Sequence[Block], before: Sequence[str], unread: Collection[str] = ()) -> list[Block]:
-    """Those that are new, moved or `unread`, and those on both sides of lines that were taken out."""
+    """The blocks to read: the new, moved or `unread` ones, and those on both sides of removed lines."""
     hashes = [block.hash for block in now]
     changed = {index for index, each in enumerate(hashes) if each in unread}
     for tag, _, _, start, stop in SequenceMatcher(None, before, hashes).get_opcodes() if hashes != before else ():

@@ -70,7 +70,7 @@ class CodeNow:
 
     @cached_property
     def _new_sides(self) -> list[FileChange]:
-        """Without removed lines, where the quote of a finding that was just fixed would still be found."""
+        """The changed code without its removed lines, which would still hold the quote of a fixed finding."""
         return [
             replace(file, hunks=[replace(h, lines=[x for x in h.lines if x.mark != "-"]) for h in file.hunks])
             for file in self.files

@@ -106,7 +106,7 @@ def _same_words(tracked: Sequence[Tracked], found: Sequence[Tracked]) -> list[tu
 
 
 def _may_join(old: Tracked, new: Tracked) -> bool:
-    """Likeness alone must not stretch a dismissal over another defect."""
+    """Whether the two may be joined. Likeness alone must not stretch a dismissal over another defect."""
     if old.reply:
         return same_quote(old.finding, new.finding) and says_nothing_new(old.finding, new.finding)
     return old.declined == new.declined and not _is_copy(old.finding, new.finding)

@@ -42,7 +42,7 @@ class Series:
 
     @classmethod
     def of(cls, request: Request, change: Change, folder: str) -> Self | None:
-        """None for a commit, a diff, a detached HEAD or a folder outside git: nothing says what follows those."""
+        """The series of a change. None for a commit, a diff, a detached HEAD or a folder outside git."""
         target, agent, base = request.target, name_key(request.agent), change.base or ""
         paths = [str(request.cwd / path) for path in sorted(target.paths)] or folder
         if request.pr:
