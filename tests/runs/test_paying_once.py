@@ -81,7 +81,8 @@ def test_an_unchanged_rerun_makes_no_call_and_never_imports_litellm(server):
     _, first = run_json("review", *SEATS)
     take_calls(server)
     done = finished("review", *SEATS, "--format", "json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert (json.loads(done.stdout)["findings"], take_calls(server)) == (first["findings"], [])
+    still_open = [each | {"new": False} for each in first["findings"]]
+    assert (json.loads(done.stdout)["findings"], take_calls(server)) == (still_open, [])
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pydantic" in imported
     assert "litellm" not in imported
