@@ -1,13 +1,17 @@
 """Runs that go on after their command has ended. Started as a program, this module is the worker of one."""
 
 import asyncio
+import os
 import subprocess
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO, cast
 
 from ensemble.common.network import use_system_settings
 from ensemble.delegation.stages import admit, run_stages
 from ensemble.errors import UsageError
+from ensemble.events import Event
 from ensemble.kinds import find_kind
 from ensemble.request import Request, RunRecord
 from ensemble.runs.context import RunContext
@@ -29,7 +33,7 @@ def prefers_background(request: Request) -> bool:
 
 
 def start_in_background(request: Request, context: RunContext, *, yes: bool = False) -> str:
-    """Make the checks of a run's start here, then hand it to a worker. Returns the id, which is listed as running.
+    """Make the checks of a run's start here, then hand it to a worker. Returns the id once that has read the change.
 
     The worker can ask nobody. With `yes`, it agrees to costs that could not be foreseen, such as a delegation's.
     """
@@ -41,7 +45,7 @@ def start_in_background(request: Request, context: RunContext, *, yes: bool = Fa
                 # -P keeps the working folder, which is not trusted, off the import path.
                 [sys.executable, "-P", "-m", __name__, context.run_id, *["--yes"] * yes],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
                 creationflags=_DETACHED,
@@ -50,13 +54,21 @@ def start_in_background(request: Request, context: RunContext, *, yes: bool = Fa
             store.delete([context.run_id])
             raise UsageError(f"Cannot start a background process: {error}. Run without --background.") from error
         store.hand_over(context.run_id, worker.pid)
+    with cast(IO[bytes], worker.stdout) as until_read:
+        until_read.read()
     return context.run_id
+
+
+def _let_starter_go(event: Event) -> None:
+    """Ends the pipe that the starter waits on. A run's first event comes after its change is read."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def _work(run_id: str, *, yes: bool) -> None:
     with closing(Store()) as store:
         request, _ = stored_request(store, store.find(run_id))
-        context = RunContext(confirm=lambda warning: yes, run_id=run_id, cost_approved=True)
+        context = RunContext(_let_starter_go, confirm=lambda warning: yes, run_id=run_id, cost_approved=True)
         work = run_stages(request.as_stages, context, concurrency=request.at_once, fail_fast=request.fail_fast)
         try:
             asyncio.run(until_signalled(work))

@@ -9,6 +9,7 @@ import pytest
 
 import ensemble
 from ensemble.cli.output import Output
+from ensemble.delegation import background
 from ensemble.errors import StoppedError
 from tests.support import replies
 from tests.support.panel import SEATS, finding, run_cli, run_json, script, small_change
@@ -83,9 +84,14 @@ def test_a_worker_that_dies_shows_as_failed(server):
     assert "its process died" in done.stderr
 
 
-def test_a_worker_that_cannot_start_its_run_says_why(server, repo):
+def test_a_worker_that_cannot_start_its_run_says_why(server, repo, monkeypatch):
+    def undoing(*args, admit=background.admit):
+        agents = admit(*args)
+        repo.git("checkout", "cart.py")
+        return agents
+
+    monkeypatch.setattr(background, "admit", undoing)
     run_cli("review", *SEATS, "--background")
-    repo.git("checkout", "cart.py")
     done = run_cli("runs", "wait")
     assert (done.exit_code, "Nothing to review" in done.stderr) == (3, True)
 
@@ -141,3 +147,11 @@ async def test_stop_cancels_one_of_the_runs_in_a_process(server):
     go.set()
     assert (await other).text == "Done."
     assert {run["title"]: run["state"] for run in listed()} == {"alpha": "cancelled", "beta": "completed"}
+
+
+def test_an_edit_after_the_command_returns_is_not_reviewed(server, repo):
+    script(server, FOUND)
+    run_id = run_cli("review", *SEATS, "--background").stdout.strip()
+    repo.write({"cart.py": "later = 1\n"})
+    assert run_cli("runs", "wait", run_id).exit_code == 1
+    assert server.requests and not any("later = 1" in request.text for request in server.requests)
