@@ -41,6 +41,8 @@ class Memory(Record):
     """All that a review hands to the next one. It needs neither the run store nor the commits that were reviewed."""
 
     run: str
+    made: float = 0.0
+    """When. The run's end will not do: a run that is resumed and stopped ends anew, with its old result."""
     last_number: int = 0
     findings: list[Tracked] = []
     files: dict[str, str] = {}

@@ -126,7 +126,7 @@ class Store:
         """The result of the latest review in a series that left a memory, as JSON. Empty if there is none."""
         rows = self._execute(
             "SELECT result FROM runs WHERE instr(request, ?) AND instr(result, '\"memory\":{')"
-            " ORDER BY ended DESC NULLS FIRST LIMIT 1",
+            " ORDER BY iif(json_valid(result), json_extract(result, '$.memory.made'), 0) DESC, ended DESC LIMIT 1",
             f'"series": "{series}"',
         )
         return str(rows[0][0]) if rows else ""

@@ -1,8 +1,12 @@
 """Later reviews where they meet dismissals, renames, `runs merge` and the estimate."""
 
+from contextlib import closing
+
 import pytest
 
+from ensemble.store.store import Store
 from tests.kinds.review.test_later_reviews import LEAKS, LOG, SKIPS, branch, edit, found, member_prompts  # noqa: F401
+from tests.support import replies
 from tests.support.later import CLEAN, numbers, review
 from tests.support.panel import AFTER, SEATS, ids_by_title, run_cli, run_json, script
 
@@ -11,6 +15,12 @@ ONLY_ALPHA = {"alpha": found(SKIPS), "beta": CLEAN, "gamma": CLEAN}
 
 def dismissing(request):
     return {"groups": [{"ids": ids, "ruling": "dismissed", "reason": "No."} for ids in ids_by_title(request).values()]}
+
+
+def stopping(run_id):
+    with closing(Store()) as store:
+        store.request_stop(run_id)
+    return replies.HANG
 
 
 def merge_with_another_arbiter(server, run="last"):
@@ -95,6 +105,15 @@ def test_a_new_merge_keeps_a_finding_that_the_members_repeated(repo, server):
     edit(repo)
     review(server, found(SKIPS))
     assert (merge_with_another_arbiter(server)[0], review(server)[0]) == (1, 1)
+
+
+def test_an_older_run_that_is_resumed_and_stopped_does_not_replace_the_memory(repo, server):
+    _, first = review(server, replies.status(400))
+    review(server, found(SKIPS))
+    edit(repo)
+    script(server, lambda request: stopping(first["id"]))
+    assert run_cli("runs", "resume", first["id"]).exit_code != 0
+    assert review(server)[0] == 1
 
 
 def test_a_finding_that_is_shown_is_not_counted_as_not_shown(repo, server):

@@ -1,5 +1,6 @@
 """A review that goes on from the last one, and leaves a memory for the next."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
@@ -143,7 +144,7 @@ class LaterReview(ReviewKind):
             ruled = [*tracked, *(each for each in self.unshown if each.cleared_by)]
             findings = tracking.merged_again(self.merged_memory.findings, self.earlier.tracked, ruled)
             return self.merged_memory.model_copy(
-                update={"run": common.id, "last_number": last_number, "findings": findings}
+                update={"run": common.id, "made": time.time(), "last_number": last_number, "findings": findings}
             )
         if not (self.now and self.code):
             return None
@@ -158,6 +159,7 @@ class LaterReview(ReviewKind):
         aside = [each.model_copy(update={"aside": True}) for each in tracking.kept(self.earlier.aside)]
         update = {
             "run": common.id,
+            "made": time.time(),
             "last_number": last_number,
             "findings": [*findings, *aside],
             "unread": [each for path in sorted(thin) for each in self.earlier.unread.get(path, [])],
