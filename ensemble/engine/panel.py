@@ -167,5 +167,6 @@ def _joined(answers: list[Answer]) -> Answer:
         member=answers[0].member,
         findings=[finding for answer in answers for finding in answer.findings],
         plan_check=whole_check if checks else None,
+        beside=list(dict.fromkeys(words for answer in answers for words in answer.beside)),
         raw="\n\n".join(answer.raw for answer in answers if answer.raw) or None,
     )

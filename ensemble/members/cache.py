@@ -59,6 +59,7 @@ class Cache:
             lookups = [Lookup(*lookup) for lookup in entry["lookups"]]
             parsed = ParsedAnswer(schema.model_validate(entry["value"]), entry["text"], repaired=entry["repaired"])
             parsed.losses = entry.get("losses", [])
+            parsed.beside = entry.get("beside", [])
             receipt = Receipt.model_validate(entry["receipt"])
         except (ValueError, KeyError, TypeError):
             return None
@@ -73,6 +74,7 @@ class Cache:
             "text": parsed.raw or "",
             "repaired": parsed.repaired,
             "losses": parsed.losses,
+            "beside": parsed.beside,
             "lookups": lookups,
             "receipt": receipt.model_dump(),
         }

@@ -16,6 +16,7 @@ from ensemble.members.passages import (
     ENTRY_NAME,
     OBJECT_START,
     as_text,
+    is_courtesy,
     missing_from,
     names_a_claim,
     objects_in,
@@ -83,13 +84,17 @@ def _read_json(text: str, schema: type[S]) -> ParsedAnswer[S]:
 
 
 def _check_text_beside(parsed: ParsedAnswer[S], beside: list[str]) -> None:
-    """Text outside the JSON is a problem if it gives up, makes a claim, or comes with an empty list."""
+    """Text outside the JSON is a problem if it gives up, may make a claim, or comes with an empty list."""
     if excuse := next(filter(APOLOGY.search, beside), None):
         parsed.incomplete_reason, parsed.gave_up = f'It said "{excuse[:200]}". Choose another model.', True
-    claims = names_a_claim(beside) if parsed.value.item_mark else any(map(ENTRY_NAME.search, beside))
+    claims = any(map(ENTRY_NAME.search, beside))
+    if parsed.value.item_mark:
+        claims = names_a_claim(beside) or not all(map(is_courtesy, beside))
     if beside and parsed.value.items and (claims or not parsed.size):
         parsed.left_out = beside
         parsed.problems.append(f"it says more than '{parsed.value.items}' holds, and only that list is read")
+    else:
+        parsed.beside = beside
 
 
 def _without_entries(schema: type[S]) -> S:

@@ -18,7 +18,7 @@ CLAIM_SIGN = re.compile(
     r"|\blines? \d|\w\.\w{1,5}:\d",
     re.IGNORECASE,
 )
-"""Matches a severity or a place in the code. Text with neither is taken to make no claim."""
+"""Matches a severity or a place in the code. Text with either blocks at once; the arbiter rates all other text."""
 APOLOGY = re.compile(
     r"\b(could ?n[o']t|can ?not|can't|unable to|not able to|did ?n[o']t|failed to) (\w+ly )?"
     r"(review|read|access|finish|complete|plan|judge|check)\b",
@@ -30,6 +30,7 @@ _CLOSING = re.compile(rf"(?<!`)</{_TAG}>", re.IGNORECASE)
 _BREAK = re.compile(r"[{}\n]|(?<=[.!?])\s")
 _SYNTAX = re.compile(r"""```\w*|\\[nrt]|["']\w+["']\s*:""")
 _MAX_STARTS = 200
+_COURTESY_BYTES = 40
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -94,6 +95,11 @@ def missing_from(answer: dict[str, Any], said: Iterable[str], also: Iterable[str
 
 def names_a_claim(said: Iterable[str]) -> bool:
     return any(ENTRY_NAME.search(passage) or CLAIM_SIGN.search(passage) for passage in said)
+
+
+def is_courtesy(passage: str) -> bool:
+    """A lead-in, or a few words such as "I hope it helps". Told by form, and in bytes, to hold in any language."""
+    return passage.endswith(":") or len(passage.encode(errors="replace")) <= _COURTESY_BYTES
 
 
 def as_text(value: object) -> str:

@@ -95,6 +95,7 @@ def _combine(tries: Sequence[ParsedAnswer[S]], ids: Sequence[str]) -> ParsedAnsw
     best.incomplete_reason = best.incomplete_reason or tries[-1].incomplete_reason
     for other in others:
         _keep_entries(best, other)
+        best.beside = list(dict.fromkeys([*other.beside, *best.beside]))
     unread = [raw for other in others for raw in other.malformed.values()]
     answer = best.value.model_dump(mode="json")
     entries = missing_from(answer, unread, best.malformed.values())
@@ -118,13 +119,13 @@ def _keep_lost(best: ParsedAnswer[S], entries: list[str], words: list[str], firs
             f'Its answer was not clearly clean: it also said "{" ".join([*entries, *words])[:200]}".'
             " Try again, or choose another model."
         )
-    # The words of a member that simply failed must not block, or one chatty model would stop every change.
+    # Any other words must not block by themselves, or one chatty model would stop every change.
     replaced = best.readable and not (first.readable or best.gave_up)
-    best.harmless = not (best.size or best.malformed or entries or replaced or names_a_claim(words))
     for entry in entries:
         best.keep_whole(entry)
     if words:
-        best.keep_whole("\n".join(words))
+        place = best.keep_whole("\n".join(words))
+        best.unrated = None if replaced or names_a_claim(words) else place
 
 
 def _keep_entries(best: ParsedAnswer[S], other: ParsedAnswer[S]) -> None:

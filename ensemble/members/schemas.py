@@ -95,8 +95,10 @@ class ParsedAnswer(Generic[S]):
     """The model said that it did not do the task."""
     left_out: list[str] = field(default_factory=list)
     """Passages of the text that the value does not hold, and that must not be lost."""
-    harmless: bool = False
-    """What is malformed is a failed member's words, with no sign of a claim."""
+    beside: list[str] = field(default_factory=list)
+    """The few words around the JSON that were no reason to ask again."""
+    unrated: int | None = None
+    """The place among the malformed entries of leftover words that show no sign of a claim."""
     losses: list[str] = field(default_factory=list)
     """Notes on what the model had to answer without, such as its tools. They hold for a reused answer too."""
 
@@ -126,6 +128,7 @@ class ParsedAnswer(Generic[S]):
             entries.insert(index, raw)
         return entries
 
-    def keep_whole(self, text: str) -> None:
-        """Keep a text that holds entries which could not be told apart."""
+    def keep_whole(self, text: str) -> int:
+        """Keep a text that holds entries which could not be told apart. Returns its place in `in_order`."""
         self.malformed[self.size + max(self.malformed, default=-1) + 1] = text
+        return self.size + len(self.malformed) - 1

@@ -8,7 +8,7 @@ from string import ascii_uppercase
 from ensemble.results import Answer, Claim, Source
 
 # Left out of the order, so that the same answers give the same prompt and the merge comes from the cache.
-_NOT_CONTENT = {"member": True, "raw": True, "plan_check": True} | {
+_NOT_CONTENT = {"member": True, "raw": True, "beside": True, "plan_check": True} | {
     field: {"__all__": {"sources", "part"}} for field in ("findings", "steps", "texts")
 }
 

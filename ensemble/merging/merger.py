@@ -48,6 +48,8 @@ class Merger:
                 raise TypeError(f"it returned {type(merged).__name__}, not Merged")
             return SliceMerge(hearing, accounted(merged))
         except NoArbiterError:
+            if all(claim.malformed for claim in hearing.docket.claims.values()):  # `vote` has nothing to merge
+                return SliceMerge(hearing, accounted(Merged([])))
             failure = "No model could do the merge"
         except Exception as error:  # a user's strategy or prompt must not cost the answers that were paid for
             cause = str(error) if isinstance(error, EnsembleError) else repr(error)

@@ -28,6 +28,8 @@ class Answer(Record):
     texts: list[Claim] = []
     raw: str | None = None
     """The model's own text, kept where it had to be repaired."""
+    beside: list[str] = []
+    """The few words that a reviewer wrote around its JSON."""
     unused: list[str] = []
     """The lines of an imported plan that are not among its steps, risks or questions."""
 

@@ -148,7 +148,8 @@ class Finding(HasCode, Claim):
 
     @property
     def needs_ruling(self) -> bool:
-        return super().needs_ruling and not self.repeats
+        """A member's leftover words start as `low`, and only a model can tell in every language if they are more."""
+        return is_kept(self) and not self.repeats and (not self.malformed or self.severity == "low")
 
     @property
     def reproduced(self) -> bool:

@@ -127,6 +127,32 @@ def test_the_words_of_a_failed_member_are_shown_and_do_not_block(server):
     assert result["findings"][0]["detail"] == "It looks fine to me."
 
 
+UNSIGNED = ["Jeder Besucher kann hier beliebige Befehle ausführen.", "任何访问者都可以在这里执行任意命令。"]
+
+
+@pytest.mark.parametrize(("word", "code"), [("confirmed", 1), ("dismissed", 0)])
+@pytest.mark.parametrize("json_beside", ["", CLEAN, NIT])
+@pytest.mark.parametrize("words", UNSIGNED)
+def test_the_arbiter_rates_prose_in_any_language_and_cannot_remove_it(server, words, json_beside, word, code):
+    def arbiter(request):
+        rulings = [(ids, word if words in title else "minor") for title, ids in ids_by_title(request).items()]
+        return {"groups": [{"ids": ids, "ruling": said, "severity": "high", "reason": "So."} for ids, said in rulings]}
+
+    script(server, {"alpha": CLEAN, "beta": f"{words}\n{json_beside}", "gamma": CLEAN}, arbiter)
+    exit_code, result = run_json("review", *SEATS)
+    assert (exit_code, [each["standing"] for each in result["findings"] if words in each["detail"]]) == (
+        code,
+        ["unconfirmed"],
+    )
+
+
+def test_a_few_words_beside_findings_are_quoted_and_cost_no_call(server):
+    script(server, f"{NIT}\nAnyone can pay nothing.")
+    for _ in range(2):
+        _, result = run_json("review", *ALONE)
+        assert ("Anyone can pay nothing." in str(result["notes"]), len(server.requests)) == (True, 1)
+
+
 @pytest.mark.parametrize(("final", "code"), [([FOUND], 1), ([CLEAN], 0), ([], 3)])
 def test_commentary_is_never_the_answer(server, monkeypatch, final, code):
     def with_commentary(request, reply, answer=responses.answer):

@@ -90,10 +90,10 @@ class ReviewAssignment(Assignment[Review]):
         findings = [_finding(entry, locator, renamed) for entry in parsed.in_order(parsed.value.findings)]
         for position, finding in enumerate(findings):
             finding.sources, finding.part = [Source(member=member, index=position)], index
-            if parsed.harmless:
+            if position == parsed.unrated:
                 finding.severity = "low"
         mark_repeats(findings, self._open)
-        answer = Answer(member=member, findings=findings, raw=parsed.raw)
+        answer = Answer(member=member, findings=findings, raw=parsed.raw, beside=parsed.beside)
         if isinstance(parsed.value, ReviewAgainstPlan):
             answer.plan_check = PlanCheck.model_validate(parsed.value.model_dump(include={"steps", "unplanned"}))
         return answer

@@ -41,6 +41,7 @@ from ensemble.results import (
     Skipped,
     Step,
     StepCheck,
+    is_kept,
 )
 
 _STATES = get_args(StepCheck.model_fields["state"].annotation)
@@ -102,8 +103,9 @@ class ReviewKind(Kind[ReviewResult]):
 
     def assemble(self, common: BaseResult, merges: Sequence[SliceMerge]) -> ReviewResult:
         claims = claims_by_source(common.answers)
+        beside = [f'{each.member} also wrote: "{" ".join(each.beside)}"' for each in common.answers if each.beside]
         return ReviewResult(
-            **dict(common),
+            **dict(common) | {"notes": list(dict.fromkeys([*common.notes, *beside]))},
             fail_on=self.fail_on,
             fail_on_missing=self.fail_on_missing,
             findings=[with_wordings(finding, claims) for finding in self.merged_findings(merges, common.answers)],
@@ -129,8 +131,9 @@ class ReviewKind(Kind[ReviewResult]):
             for merge in merges
             for group in merge.merged.groups
         ]
-        for finding in findings:
-            if finding.malformed and (finding.severity, self.fail_on) == ("high", "critical"):
+        for finding in (each for each in findings if each.malformed):
+            finding.standing, finding.severity = "unconfirmed", finding.severity if is_kept(finding) else "low"
+            if (finding.severity, self.fail_on) == ("high", "critical"):
                 finding.severity = "critical"  # nobody knows how bad it is, so it must not slip through the gate
         return apply_dismissals(self.dismissals, sorted(findings, key=importance), answers, self.change)
 
