@@ -24,7 +24,7 @@ COMMANDS = {
     "merge": "Merge reviews or plans that were made elsewhere.",
     "chat": "Talk to the agents.",
     "agents": "List and manage agent files.",
-    "runs": "Show, merge again, resume or stop stored runs.",
+    "runs": "Show, ask about, revise, resume or stop stored runs; dismiss a finding.",
     "models": "List models and panels.",
     "bench": "Compare strategies and panels.",
     "mcp": "Serve the agents to coding tools over MCP.",
@@ -48,8 +48,7 @@ class Commands(click.Group):
         if args[0].startswith("@"):
             args = ["ask", *args]
         elif args[0] not in COMMANDS and not ctx.resilient_parsing:
-            advice = 'Give a task to `ensemble ask "…"`.' if " " in args[0] else did_you_mean(args[0], COMMANDS)
-            raise click.UsageError(f"There is no command '{args[0]}'. {advice}", ctx)
+            raise click.UsageError(f"There is no command '{args[0]}'. {_advice(args[0])}", ctx)
         return args[0], self.get_command(ctx, args[0]), args[1:]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -70,6 +69,14 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with _exit_codes(ctx):
             return super().invoke(ctx)
+
+
+def _advice(word: str) -> str:
+    from ensemble.cli import runs
+
+    if word in runs.command.commands:
+        return f"Did you mean `ensemble runs {word}`?"
+    return 'Give a task to `ensemble ask "…"`.' if " " in word else did_you_mean(word, COMMANDS)
 
 
 @contextmanager

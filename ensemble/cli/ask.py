@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from ensemble.cli import completion
-from ensemble.cli.options import acting_options, fail_on_option, read_task, run_options, task_file_option
+from ensemble.cli.options import acting_options, fail_on_option, numbers_in, read_task, run_options, task_file_option
 
 
 @click.command()
 @click.argument("text", nargs=-1, shell_complete=completion.mentions)
 @task_file_option
 @click.option("--plan", metavar="RUN|FILE", help="Give the agents this plan, to carry it out.")
-@click.option("--steps", default="", metavar="1,3", help="Only these steps of the plan.")
+@click.option("--steps", default="", metavar="1,3-5", help="Only these steps of the plan.")
 @click.option(
     "--context",
     multiple=True,
@@ -41,7 +41,7 @@ def command(
     from ensemble import api
     from ensemble.cli.invocation import Invocation
 
-    plan, steps = options.pop("plan"), options.pop("steps").replace(",", " ").split()
+    plan, steps = options.pop("plan"), numbers_in(options.pop("steps"))
     context = options.pop("context")
     call = Invocation(options)
     request = api.ask_request(

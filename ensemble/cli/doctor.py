@@ -57,7 +57,8 @@ def _failed(checks: list["Check"]) -> int:
 
 
 def _show(checks: list["Check"]) -> None:
+    width = max(len(one_line(check.name)) for check in checks)
     for check in checks:
         first, newline, rest = plain(check.detail).partition("\n")
         state = click.style(f"{check.state:<7}", fg=_COLORS[check.state])
-        click.echo(f"{state}  {one_line(check.name):<8}  {first}{newline}{indent(rest, ' ' * 19)}")
+        click.echo(f"{state}  {one_line(check.name):<{width}}  {first}{newline}{indent(rest, ' ' * (width + 11))}")

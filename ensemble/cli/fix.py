@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from ensemble.cli import completion
-from ensemble.cli.options import if_declined, models_option, yes_option
+from ensemble.cli.options import if_declined, models_option, numbers_in, yes_option
 from ensemble.reports.text import one_line, plain
 
 if TYPE_CHECKING:
@@ -50,16 +50,18 @@ def command(words: tuple[str, ...], member: str | None, dry_run: bool, yes: bool
         click.echo("Nothing was written, as this is a dry run.", err=True)
         return
     if fixes.diff:
+        click.echo(err=True)
         with if_declined("Nothing was written. Pass --yes to apply the change without a question."):
             _ = yes or click.confirm(f"Apply this in {one_line(str(fixes.root))}?", abort=True, err=True)
         fixes.apply()
-        click.echo("Applied to the working tree. Nothing is staged or committed.", err=True)
+        click.echo("Applied, but not staged or committed. `ensemble review` checks the result.", err=True)
     sys.exit(fixes.exit_code)
 
 
 def _parse(words: tuple[str, ...]) -> tuple[str, list[int]]:
-    named = bool(words) and not _is_number(words[0])
-    run, *numbers = words if named else ("last", *words)
+    named = bool(words) and not all(map(_is_number, numbers_in(words[0]) or [""]))
+    run, *rest = words if named else ("last", *words)
+    numbers = [number for word in rest for number in numbers_in(word) or [word]]
     for word in numbers:
         if not _is_number(word):
             raise click.UsageError(f"'{word}' is not the number of a finding. The run comes first, then the numbers.")

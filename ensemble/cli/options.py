@@ -62,10 +62,12 @@ member_options = _together(
         "--panel",
         metavar="NAME",
         shell_complete=completion.panels,
-        help="A named panel: default, fast, latest, local, tiny or your own.",
+        help="A named panel: default, fast, latest, classic, local, tiny or your own.",
     ),
 )
-fresh_option = click.option("--fresh", is_flag=True, help="Ask the models again, whatever the cache holds.")
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Ask the models anew: use no cached answer, and continue no earlier review."
+)
 model_options = _together(
     member_options,
     click.option("--arbiter", metavar="MODEL", help="The model that merges. Default: the first member that answers."),
@@ -111,7 +113,7 @@ choose_option = click.option(
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 run_argument = click.argument("run", default="last", shell_complete=completion.runs)
-task_file_option = click.option("-f", "--file", type=FILE, help="Read the task from this file; - is stdin.")
+task_file_option = click.option("-f", "--file", type=FILE, help="Read the text from this file; - is stdin.")
 
 
 @contextmanager
@@ -131,6 +133,21 @@ def choices_in(texts: tuple[str, ...]) -> dict[int, int]:
             raise UsageError(f"--choose takes two numbers, not '{text}'. --choose 1=2 takes option 2 of decision 1.")
         choices[int(numbers[1])] = int(numbers[2])
     return choices
+
+
+def run_and_words(run: str, words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:
+    """A sentence in the place of RUN means that RUN was left out."""
+    return ("last", (run, *words)) if " " in run.strip() else (run, words)
+
+
+def numbers_in(text: str) -> list[str]:
+    """The items of a list such as "1,3" or "1 3-5". What is no number stays as it is, for the caller to refuse."""
+    items = []
+    for item in text.replace(",", " ").split():
+        span = re.fullmatch(r"(\d{1,3})-(\d{1,3})", item)
+        spanned = range(int(span[1]), int(span[2]) + 1) if span else ()
+        items += [str(number) for number in spanned] or [item]
+    return items
 
 
 def read_input(file: Path, limit: int) -> bytes:

@@ -31,6 +31,8 @@ async def propose(
     if isinstance(result, ReviewResult) and not member:
         request = request.model_copy(update={"cwd": first.cwd if first.cwd.is_dir() else root, "narrow": first.narrow})
         return await mend_findings(result, numbers, record, request, context, dry_run=dry_run)
+    if isinstance(result, ReviewResult) and not any(seat.patch for seat in result.members):
+        raise UsageError(f"--member chooses an agent's patch, and run {result.id} is a review. Leave --member out.")
     return member_patch(result, member, numbers, root)
 
 

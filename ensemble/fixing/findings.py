@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ensemble.common.project import Project
 from ensemble.config import Settings, load_settings
@@ -10,6 +11,7 @@ from ensemble.errors import UsageError
 from ensemble.fixing.fixes import Fix, Fixes
 from ensemble.fixing.reviewed import ReviewedFile
 from ensemble.fixing.writer import Written, write_fixes
+from ensemble.kinds.review.dismissals import findings_now
 from ensemble.kinds.review.patches import SourceFile, Splice, suggestion_at, unified_diff
 from ensemble.kinds.review.proof.checking import passed, shortened
 from ensemble.kinds.review.proof.copies import Runner, output_of
@@ -31,7 +33,7 @@ Splices = Mapping[str, list[Splice]]
 async def mend_findings(
     review: ReviewResult, numbers: list[int], record: RunRecord, request: Request, context: RunContext, *, dry_run: bool
 ) -> Fixes:
-    findings = _chosen(review, numbers)
+    findings = _chosen(review, numbers, request.cwd)
     settings = load_settings(Project.at(request.cwd), request.flags)
     with ExitStack() as stack:
         tree = stack.enter_context(working_tree(request.cwd))
@@ -130,13 +132,14 @@ def _collide(one: Splice, other: Splice) -> bool:
     return one.start == other.start or (one.start < other.end and other.start < one.end)
 
 
-def _chosen(review: ReviewResult, numbers: list[int]) -> list[Finding]:
-    known = {finding.number: finding for finding in review.findings if finding.standing != "dismissed"}
+def _chosen(review: ReviewResult, numbers: list[int], cwd: Path) -> list[Finding]:
+    findings = findings_now(review, cwd)
+    known = {finding.number: finding for finding in findings if finding.standing != "dismissed"}
     for number in numbers:
         if number not in known:
             choice = f"Choose from: {', '.join(map(str, sorted(known)))}." if known else "It has none."
             raise UsageError(f"Run {review.id} has no open finding {number}. {choice}")
-    return [known[number] for number in dict.fromkeys(numbers)] or list(filter(is_kept, review.findings))
+    return [known[number] for number in dict.fromkeys(numbers)] or list(filter(is_kept, findings))
 
 
 def _reviewed_commit(review: ReviewResult, tree: Snapshot, stack: ExitStack) -> Snapshot | None:

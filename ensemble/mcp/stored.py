@@ -6,13 +6,14 @@ from pathlib import Path
 from ensemble.common.project import Project
 from ensemble.errors import UsageError
 from ensemble.results import PlanResult, Result
+from ensemble.store.lookup import find_of_kind
 from ensemble.store.run import Run
 from ensemble.store.store import Store
 
 
-def find(name: str, folder: Path) -> Run:
+def find(name: str, folder: Path, kind: str = "") -> Run:
     with closing(Store()) as store:
-        run = store.find(name, folder)
+        run = find_of_kind(store, name, kind, folder) if kind else store.find(name, folder)
     if Path(run.folder) != Project.at(folder).root:
         raise UsageError(f"This project has no run '{name}'. Pass the id that `plan`, `review` or `ask` gave.")
     return run
@@ -24,7 +25,7 @@ def result_of(run: Run) -> Result | None:
 
 
 def plan(name: str, folder: Path) -> PlanResult:
-    if not isinstance(result := result_of(find(name, folder)), PlanResult):
+    if not isinstance(result := result_of(find(name, folder, "plan")), PlanResult):
         raise UsageError(f"Run {name} holds no plan. Pass the id that the `plan` tool gave.")
     return result
 

@@ -155,8 +155,9 @@ def _plan(result: PlanResult) -> Blocks:
     for title, items in words.plan_lists(result).items():
         yield from section(title, items)
     yield from _footer(result)
-    if result.decisions and (command := words.overrule_command(result)):
-        yield f"The plan's owner can overrule a decision with {code_span(command)}."
+    if command := words.revise_command(result):
+        overrule = f", or overrule a decision with {code_span(words.overrule_command(result))}"
+        yield f"The plan's owner can revise it with {code_span(command)}{overrule if result.decisions else ''}."
 
 
 def _decision(number: int, decision: Decision) -> Blocks:

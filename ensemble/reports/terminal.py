@@ -211,7 +211,7 @@ def _questions(page: Page, result: PlanResult) -> None:
         for question in result.open_questions:
             page.title(question.title, "", lead=f"{question.number}. ".rjust(LABEL), lead_style="bold blue")
             field(page, "Assumed", question.assumed)
-        if command := words.revise_command(result):
+        if command := words.answer_command(result):
             page.gap()
             page.row(("To answer:", "dim"), (command, "dim"))
 
@@ -274,6 +274,8 @@ def _footer(page: Page, result: Result) -> None:
     page.lines += [page.paint("  ".join(row).rstrip(), "dim") for row in zip(*padded, strict=True)]
     page.gap()
     page.prose(words.provenance(result), "dim")
+    for label, command in words.next_commands(result).items():
+        page.rows((f"{label}:", "dim"), (command, "dim"))
 
 
 def _aligned(column: list[str]) -> list[str]:

@@ -258,12 +258,31 @@ def option_state(decision: Decision, index: int) -> str:
 
 
 def overrule_command(result: PlanResult) -> str:
-    return f"ensemble runs merge {result.id} --choose DECISION=OPTION" if result.id else ""
+    return f"ensemble runs revise {result.id} --choose DECISION=OPTION" if result.id else ""
 
 
 def revise_command(result: PlanResult) -> str:
-    answer = f' --answer {result.open_questions[0].number}="TEXT"' if result.open_questions else ' "WISH"'
-    return f"ensemble runs revise {result.id}{answer}" if result.id else ""
+    return f'ensemble runs revise {result.id} "WISH"' if result.id and result.kept_steps else ""
+
+
+def answer_command(result: PlanResult) -> str:
+    return f'ensemble runs revise {result.id} --answer {result.open_questions[0].number}="TEXT"' if result.id else ""
+
+
+def next_commands(result: Result) -> dict[str, str]:
+    """What a user can do next with a stored plan, or with a review's open findings, by label."""
+    if result.id and isinstance(result, PlanResult) and result.kept_steps:
+        return {
+            "To revise": revise_command(result),
+            "To hand over": f"ensemble runs show {result.id} --format tasks",
+        }
+    if result.id and isinstance(result, ReviewResult) and any(map(is_kept, result.findings)):
+        return {
+            "To fix": f"ensemble fix {result.id}",
+            "To ask": f'ensemble runs ask {result.id} "QUESTION"',
+            "To dismiss": f'ensemble runs dismiss {result.id} NUMBER --reason "TEXT"',
+        }
+    return {}
 
 
 def skipped_groups(skipped: Iterable[Skipped]) -> dict[str, list[str]]:

@@ -13,6 +13,7 @@ from ensemble.importers.templates import task_in
 from ensemble.repo.secrets.mask import mask
 from ensemble.request import GivenPlan
 from ensemble.results import PlanResult, Step, is_kept
+from ensemble.store.lookup import find_of_kind
 from ensemble.store.store import Store
 
 
@@ -31,16 +32,17 @@ def given_plan(plan: PlanResult | str | Path, only: Sequence[int | str] = ()) ->
 
 def goal_of(plan: GivenPlan) -> str:
     """A plan's first heading, or else its first words, stand in for a task that it lacks."""
-    heading = re.match(r"\s*#+ +(.+)", plan.text)
+    heading = re.match(r"\s*#+[^\S\n]+(.+)", plan.text)
     return plan.task or (heading[1] if heading else shorten(plan.text.strip().partition("\n")[0], 120) or plan.origin)
 
 
 def stored_plan(name: str) -> PlanResult:
     """The plan of a run, or the latest that a group or chain holds."""
     with closing(Store()) as store:
-        result = store.load(store.find(name))
+        result = store.load(find_of_kind(store, name, "plan"))
     if not (plans := [run for run in result.all_runs if isinstance(run, PlanResult)]):
-        raise UsageError(f"Run {result.id} is a {result.kind}, not a plan. `ensemble runs list` shows the ids.")
+        held = "a review" if result.kind == "review" else "an agent's answer"
+        raise UsageError(f"Run {result.id} is {held}, not a plan. `ensemble runs list` shows the ids.")
     return plans[-1]
 
 
@@ -56,6 +58,7 @@ def _from_result(plan: PlanResult) -> GivenPlan:
 
 
 def read_plan(text: str, origin: str) -> GivenPlan:
+    text = re.sub(r"\r\n?", "\n", text)
     whole = GivenPlan(origin=mask(origin), text=mask(text))
     try:
         answer = read_answer("plan", "plan", text, origin)

@@ -17,6 +17,7 @@ from ensemble.cli.options import (
     models_option,
     output_options,
     read_task,
+    run_and_words,
     run_argument,
     task_file_option,
 )
@@ -37,9 +38,9 @@ _LAST_LOG_LINES = 8
 
 @click.group(commands=[merge, revise.command, resume, wait, stop, clear, stats, dismiss.command])
 def command() -> None:
-    """Show, merge again, revise, resume or stop stored runs.
+    """Show, ask about, revise, resume or stop stored runs.
 
-    RUN is an id, the start of one, or `last`: the newest run of this project. It is `last` by default.
+    RUN is an id, the start of one, or `last`: this project's newest run of the kind that is needed.
     """
 
 
@@ -89,8 +90,7 @@ def ask(run: str, question: tuple[str, ...], file: Path | None, **options: Any) 
     from ensemble import api
     from ensemble.cli.invocation import Invocation
 
-    if " " in run.strip():  # RUN was left out
-        run, question = "last", (run, *question)
+    run, question = run_and_words(run, question)
     call = Invocation(options)
     call.perform(api.question_request(run, read_task(question, file), call.options))
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ensemble.cli.options import run_argument
 from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
+from ensemble.store.lookup import find_of_kind
 from ensemble.store.store import Store
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command("dismiss")
-@click.argument("run")
+@run_argument
 @click.argument("finding", required=False)
 @click.option("--reason", default="", metavar="TEXT", help="Why; shown with the finding from now on.")
 def command(run: str, finding: str | None, reason: str) -> None:
@@ -28,7 +30,7 @@ def command(run: str, finding: str | None, reason: str) -> None:
     from ensemble.results import ReviewResult
 
     with closing(Store()) as store:
-        found = store.find(run)
+        found = find_of_kind(store, run, "review")
         result = store.load(found)
     if not isinstance(result, ReviewResult) or not result.findings:
         raise UsageError(f"Run {found.id} has no findings. `ensemble runs list` shows the other runs.")

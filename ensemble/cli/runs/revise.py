@@ -5,13 +5,21 @@ from typing import Any
 
 import click
 
-from ensemble.cli import completion
-from ensemble.cli.options import choices_in, choose_option, model_options, output_options, read_task, task_file_option
+from ensemble.cli.options import (
+    choices_in,
+    choose_option,
+    model_options,
+    output_options,
+    read_task,
+    run_and_words,
+    run_argument,
+    task_file_option,
+)
 from ensemble.errors import UsageError
 
 
 @click.command("revise")
-@click.argument("run", shell_complete=completion.runs)
+@run_argument
 @click.argument("wish", nargs=-1)
 @task_file_option
 @click.option("--answer", multiple=True, metavar="QUESTION=TEXT", help='Answer a question: 1="per user". Repeat it.')
@@ -30,7 +38,7 @@ def command(
     from ensemble import api
     from ensemble.cli.invocation import Invocation
 
-    file = options.pop("file")
+    (run, wish), file = run_and_words(run, wish), options.pop("file")
     text = read_task(wish, file) if wish or file or not (answer or choose or replan) else ""
     call = Invocation(options)
     answers, choices = dict(map(_answer, answer)), choices_in(choose)

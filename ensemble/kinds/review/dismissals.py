@@ -15,6 +15,7 @@ from ensemble.common.project import Project, user_folder, write_user_file
 from ensemble.errors import UsageError
 from ensemble.kinds.review.dismissed_claims import DISMISSED, Dismissal
 from ensemble.repo.snapshot import Snapshot
+from ensemble.results import Finding, ReviewResult
 
 _VOUCHED = "dismissed.txt"
 _HEADER = "# Findings declined with `ensemble runs dismiss`. Delete an entry to have it count again.\n"
@@ -33,6 +34,17 @@ def own_dismissals(cwd: Path) -> list[Dismissal]:
     """The entries in the working tree's file that this user made."""
     vouched = _vouched()
     return [entry for entry in _parse(_text(Project.at(cwd))) if entry.digest in vouched] if vouched else []
+
+
+def findings_now(review: ReviewResult, cwd: Path) -> list[Finding]:
+    """A stored review's findings, with those that this user has since dismissed marked so."""
+    own = {entry.digest for entry in own_dismissals(cwd)}
+    return [
+        each.model_copy(update={"standing": "dismissed"})
+        if Dismissal.made_for(each, review, "").digest in own
+        else each
+        for each in review.findings
+    ]
 
 
 def adds_only(files: Snapshot, counted: Sequence[Dismissal]) -> bool:
