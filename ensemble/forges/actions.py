@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 
 from ensemble.common.files import read_text
@@ -11,7 +10,7 @@ from ensemble.forges.comments import summary
 from ensemble.reports import Format, render, words
 from ensemble.reports.text import plain
 from ensemble.results import Finding, ReviewResult, is_kept
-from ensemble.store.store import Store
+from ensemble.store.store import load_result
 
 _SUMMARY_BYTES = 1024 * 1024  # GitHub drops a larger job summary
 _MESSAGE_CHARS = 4_000
@@ -21,8 +20,7 @@ _SUFFIXES: dict[Format, str] = {"markdown": ".md", "sarif": ".sarif", "html": ".
 def report(json_file: Path) -> None:
     """Writes the other formats beside the JSON, then the job summary, the outputs and the annotations."""
     run_id = ReviewResult.model_validate_json(read_text(json_file)).id
-    with closing(Store()) as store:  # only the stored result holds the diff
-        result = ReviewResult.model_validate(store.load(store.find(run_id)))
+    result = ReviewResult.model_validate(load_result(run_id))  # only the stored result holds the diff
     outputs: dict[str, object] = {
         "verdict": result.verdict,
         "status": result.status,

@@ -4,6 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -182,6 +183,12 @@ class Store:
         # The process may have finished the run, or handed it over, since the row was read.
         now = next(iter(self._rows("WHERE id = ?", run.id)), run)
         return run._replace(state="failed", outcome="its process died") if now == run else self._failed_if_dead(now)
+
+
+def load_result(name: str) -> "Result":
+    """The result of the stored run that `Store.find` knows by this name."""
+    with closing(Store()) as store:
+        return store.load(store.find(name))
 
 
 def _project(folder: Path) -> str:

@@ -10,7 +10,7 @@ from ensemble.errors import UsageError
 from ensemble.reports.text import one_line
 from ensemble.results import Result
 from ensemble.store.run import Run
-from ensemble.store.store import POLL_SECONDS, Store
+from ensemble.store.store import POLL_SECONDS, Store, load_result
 
 
 class BackgroundRuns:
@@ -47,8 +47,7 @@ class BackgroundRuns:
         for run_id in self.ended():
             agent = self._agents.pop(run_id)
             try:
-                with closing(Store()) as store:
-                    result = store.load(store.find(run_id))
+                result = load_result(run_id)
             except UsageError as error:
                 _say(f"{agent} did not finish. {error}")
                 self.worst = max(self.worst, 3)

@@ -29,7 +29,7 @@ from ensemble.common.wording import money
 from ensemble.reports import render_answers
 from ensemble.reports.text import one_line
 from ensemble.store.run import Run
-from ensemble.store.store import POLL_SECONDS, Store
+from ensemble.store.store import POLL_SECONDS, Store, load_result
 
 _SCREENFUL = 25
 _OUTCOME_CHARS = 24
@@ -70,8 +70,7 @@ def list_runs(limit: int | None, form: str) -> None:
 def show(run: str, member: str | None, answers: bool, **options: Any) -> None:
     """Print a run's result, in any format."""
     output = Output.take(options)
-    with closing(Store()) as store:
-        result = store.load(store.find(run))
+    result = load_result(run)
     if answers or member:
         output.write(render_answers(result, output.format, member=member, **output.style))
     else:

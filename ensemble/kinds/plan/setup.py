@@ -1,6 +1,6 @@
 """Sets up a task to plan, the revision of a plan, a critique of the user's own, or the merge of plans that exist."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -23,7 +23,7 @@ from ensemble.kinds.plan.revision import RevisionKind
 from ensemble.repo.snapshot import FolderSnapshot
 from ensemble.request import RunRecord
 from ensemble.results import Answer, PlanResult, Result
-from ensemble.store.store import Store
+from ensemble.store.store import load_result
 from ensemble.tools.grants import Permissions
 from ensemble.tools.toolset import equip
 
@@ -33,8 +33,7 @@ class Setup(KindSetup):
 
     def open(self) -> None:
         if self.request.revises:
-            with closing(Store()) as store:
-                self.reopen(store.load(store.find(self.request.revises)), self.record)
+            self.reopen(load_result(self.request.revises), self.record)
 
     def reopen(self, earlier: Result, record: RunRecord) -> None:
         assert isinstance(earlier, PlanResult)

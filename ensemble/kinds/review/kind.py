@@ -10,6 +10,7 @@ from statistics import median_high
 from typing import Any, get_args
 
 from ensemble.agents.conventions import Conventions
+from ensemble.common.wording import first_few
 from ensemble.config import PathRule
 from ensemble.kinds.review.across_slices import join_slices
 from ensemble.kinds.review.dismissed_claims import Dismissal, apply_dismissals
@@ -116,8 +117,7 @@ class ReviewKind(Kind[ReviewResult]):
 
     def problems(self, result: ReviewResult) -> list[Problem]:
         if unread := [skipped.file for skipped in result.skipped if not skipped.by_rule]:
-            more = f" and {len(unread) - 5} more" if len(unread) > 5 else ""
-            return [Problem(f"Not fully reviewed: {', '.join(unread[:5])}{more}.", fatal=True)]
+            return [Problem(f"Not fully reviewed: {first_few(unread, 5)}.", fatal=True)]
         if result.change and not result.parts and not result.needs_no_review:
             return [Problem("Every file of the change was skipped, so nothing was reviewed.", fatal=True)]
         return []
