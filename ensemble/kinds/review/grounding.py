@@ -1,7 +1,9 @@
 """Finds a finding's quote in the code, which fixes its file and lines."""
 
+import ast
 import posixpath
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -93,7 +95,17 @@ class QuoteLocator:
         finding.suggestion = (
             _fitted(finding.suggestion, match, wordings) if whole and not is_notebook(match.path) else ""
         )
+        if finding.suggestion and self._breaks_syntax(finding.suggestion, match):
+            finding.fix, finding.suggestion = finding.fix or finding.suggestion.strip(), ""
         finding.code_lines = match.excerpt
+
+    def _breaks_syntax(self, suggestion: str, match: _Match) -> bool:
+        """Models sometimes give advice where code belongs. Only for Python is a parser at hand to tell."""
+        if not match.path.endswith(".py") or not (text := self._text(match.path)):
+            return False
+        lines = text.split("\n")
+        lines[match.numbers[0] - 1 : match.numbers[-1]] = [suggestion]
+        return _is_python(text) and not _is_python("\n".join(lines))
 
     def has_file(self, path: str | None) -> bool:
         return self._text(path or "") is not None
@@ -167,6 +179,15 @@ class QuoteLocator:
             return self.snapshot.text(path) if path and (changed or self.may_read(path)) else None
         except UsageError:
             return None
+
+
+def _is_python(text: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _squeezed(text: str) -> str:

@@ -59,6 +59,12 @@ def test_a_suggestion_is_kept_only_where_it_can_be_applied(check):
     assert check(quote="check(order)", suggestion="check(order)").suggestion == ""
 
 
+@pytest.mark.parametrize("words", ["Charge it only once.", "charge(order"])
+def test_a_suggestion_that_would_break_the_file_stays_as_advice(check, words):
+    found = check(quote="charge(order, twice=True)", suggestion=words)
+    assert (found.suggestion, found.fix) == ("", words)
+
+
 def test_the_arbiter_is_told_and_nothing_is_dropped(server, repo):
     small_change(repo)
     script(server, {"findings": [finding("Invented", quote="drop_table()"), finding("Old", quote="len(prices)")]})
