@@ -14,7 +14,7 @@ from ensemble.common.templates import Prompts
 from ensemble.errors import EnsembleError, StoppedError
 from ensemble.mcp import stored
 from ensemble.mcp.pages import clipped, page_of
-from ensemble.mcp.tools import FetchArguments, StartArguments, StopArguments
+from ensemble.mcp.tools import Arguments, FetchArguments, StatsArguments, StopArguments
 from ensemble.mcp.worker import ServerRun, Worker
 from ensemble.repo.secrets.mask import mask
 from ensemble.reports.text import one_line, plain
@@ -40,7 +40,10 @@ class ToolCallHandler:
     _reported: int = 0
     _reported_at: float = 0
 
-    async def answer(self, arguments: StartArguments | FetchArguments | StopArguments) -> CallToolResult:
+    async def answer(self, arguments: Arguments) -> CallToolResult:
+        if isinstance(arguments, StatsArguments):
+            found = await asyncio.to_thread(self.worker.stats, self.folder)
+            return _reply(clipped(found, limits.MCP_PAGE_BYTES), failed=False)
         if not isinstance(arguments, FetchArguments | StopArguments):
             return await self._follow_own(self.worker.start(arguments, self.folder), page=1)
         run_id = await self._identify(arguments.run.strip().lower())

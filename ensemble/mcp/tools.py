@@ -70,18 +70,24 @@ class StopArguments(Document):
     run: str
 
 
+class StatsArguments(Document):
+    pass
+
+
 StartArguments = PlanArguments | ReviseArguments | ReviewArguments | AskArguments
-_TOOLS: dict[str, type[StartArguments | FetchArguments | StopArguments]] = {
+Arguments = StartArguments | FetchArguments | StopArguments | StatsArguments
+_TOOLS: dict[str, type[Arguments]] = {
     "plan": PlanArguments,
     "revise": ReviseArguments,
     "review": ReviewArguments,
     "ask": AskArguments,
     "fetch": FetchArguments,
     "stop": StopArguments,
+    "stats": StatsArguments,
 }
 
 
-def read_call(name: str, arguments: dict[str, Any]) -> StartArguments | FetchArguments | StopArguments:
+def read_call(name: str, arguments: dict[str, Any]) -> Arguments:
     if name not in _TOOLS:
         raise UsageError(f"There is no tool '{name}'. {did_you_mean(name, _TOOLS)}")
     return validate(_TOOLS[name], arguments, f"The arguments of `{name}`")

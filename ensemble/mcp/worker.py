@@ -40,6 +40,14 @@ class Worker:
         self._warming = threading.Timer(_HANDSHAKE_SECONDS, _warm_up)
         self._warming.start()
 
+    def stats(self, folder: Path) -> str:
+        """What each model has added to the project's reviews, as JSON without the long lists of findings."""
+        self._warming.join()
+        from ensemble import api
+
+        found = asyncio.run(api.stats(cwd=folder))
+        return found.model_dump_json(exclude={"models": {"__all__": {"missed_without"}}})
+
     def start(self, call: StartArguments, folder: Path) -> ServerRun:
         running = [job.id for job in self.jobs.values() if not job.outcome.done()]
         if len(running) >= limits.MCP_RUNS_AT_ONCE:

@@ -16,7 +16,7 @@ from tests.support.repository import Repository
 
 def test_all_definitions_and_the_instructions_stay_under_1500_tokens():
     tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in definitions(Prompts())]
-    assert [tool["name"] for tool in tools] == ["plan", "revise", "review", "ask", "fetch", "stop"]
+    assert [tool["name"] for tool in tools] == ["plan", "revise", "review", "ask", "fetch", "stop", "stats"]
     from litellm import encoding  # cl100k_base
 
     assert len(encoding.encode(json.dumps(tools) + Prompts().render("mcp/tools", say="server"))) < 1500
@@ -31,13 +31,15 @@ async def test_a_review_leads_with_the_verdict_and_reports_progress(server, mode
         progress.append((number, message))
 
     async with connect(mode=mode) as client:
-        assert len((await client.list_tools()).tools) == 6
+        assert len((await client.list_tools()).tools) == 7
         result = await client.call_tool("review", {"base": "", "paths": [], "pr": None}, progress_callback=note)
         text = result.content[0].text
         assert not result.is_error
         assert re.match(r"Run \w+: request_changes \(not a pass\)\.\n", text)
         assert "The first price is skipped" in text
         assert await call(client, "fetch") == (False, text)
+        stats = json.loads((await call(client, "stats"))[1])
+        assert (stats["reviews"], stats["models"][0]["raised"]) == (1, 1)
     assert [number for number, _ in progress] == list(range(1, len(progress) + 1))
     assert any("alpha (member): done" in message for _, message in progress)
 
