@@ -13,7 +13,7 @@ from ensemble.matching.grouping import SAME_PLACE_LINES, same_place
 from ensemble.matching.places import closeness, same_file, same_quote
 from ensemble.reports.remembered import Remembered, as_finding, recognise, says_nothing_new
 from ensemble.reports.words import shown_code
-from ensemble.results import Answer, ChangeSummary, Finding, ReviewResult, Source, is_kept
+from ensemble.results import Answer, ChangeSummary, Finding, ReviewResult, Source, Wording, is_kept
 
 DISMISSED = ".ensemble/dismissed.yaml"
 
@@ -37,6 +37,10 @@ class Dismissal(DismissedClaim):
         """Leaves out the claims that the merge brought here from other places."""
         claims, shown = claims_by_source(result.answers), DismissedClaim.at(finding)
         own = [DismissedClaim.at(claims[s]) for s in finding.sources if s in claims and same_place(claims[s], finding)]
+        earlier = (each for each in finding.also_said if all(said.title != each.title for said in own))
+        own += [
+            DismissedClaim.at(each) for each in [in_words(finding, x) for x in earlier] if same_place(each, finding)
+        ]
         also = [claim for index, claim in enumerate(own) if claim != shown and claim not in own[:index]]
         return cls.at(finding, also=also, reason=reason)
 
@@ -52,6 +56,11 @@ class Dismissal(DismissedClaim):
         """Leaves out the reason, which may be reworded, and unused later fields, so that older entries keep theirs."""
         unused = {name for name in ("above", "also") if not getattr(self, name)}
         return hashlib.sha256(self.model_dump_json(exclude={"reason", *unused}).encode()).hexdigest()
+
+
+def in_words(finding: Finding, said: Wording) -> Finding:
+    """The finding as one of its members put it."""
+    return finding.model_copy(update=said.model_dump(include={"title", "detail", "fix", "file", "line"}))
 
 
 def apply_dismissals(

@@ -139,3 +139,38 @@ def test_the_estimate_counts_rechecks(repo, server):
         return run_json("review", *SEATS, "--dry-run")[1]["estimate"]["calls"]
 
     assert calls_after(found(SKIPS), 50) == calls_after(CLEAN, 150) + 1
+
+
+@pytest.mark.parametrize(("run", "code"), [("first", 1), ("last", 0)])
+def test_a_dismissal_covers_only_the_claims_that_its_run_showed(repo, server, run, code):
+    def as_one(request):
+        return {"groups": [{"ids": [i for ids in ids_by_title(request).values() for i in ids], "ruling": "confirmed"}]}
+
+    crashes = SKIPS | {"title": "total crashes on None", "detail": "Slicing None raises a TypeError."}
+    _, first = review(server, found(SKIPS))
+    edit(repo)
+    review(server, found(crashes), as_one)
+    review(server)
+    run_cli("runs", "dismiss", first["id"] if run == "first" else run, "1")
+    exit_code, result = review(server)
+    still_open = [each["title"] for each in result["findings"] if each["standing"] == "confirmed"]
+    assert (exit_code, still_open) == (code, [crashes["title"]] * code)
+
+
+def test_a_dismissal_of_an_older_run_follows_a_file_that_was_moved_and_edited(repo, server):
+    _, first = review(server, found(LEAKS))
+    repo.commit({"log.py": None, "audit.py": f"import os\n{LOG}"})
+    review(server)
+    run_cli("runs", "dismiss", first["id"], "1")
+    assert review(server)[0] == 0
+
+
+def test_a_finding_reopens_when_its_fix_is_undone(repo, server):
+    review(server, found(SKIPS))
+    repo.commit({"cart.py": AFTER.replace("prices[1:]", "list(prices)")})
+    assert review(server, CLEAN, "fixed")[0] == 0
+    edit(repo)
+    assert review(server)[1]["fixed"] == []
+    repo.commit({"cart.py": AFTER})
+    code, result = review(server)
+    assert (code, numbers(result)) == (1, [1])

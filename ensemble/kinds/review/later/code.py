@@ -39,7 +39,8 @@ class CodeNow:
         """A copy at its present place. It is due for a recheck if the change was `edited`, or its file was."""
         tracked = tracked.model_copy(deep=True)
         finding, line = tracked.finding, tracked.finding.line
-        finding.file = moved.get(finding.file or "", finding.file)
+        old_path = finding.file
+        finding.file = path = moved.get(old_path or "", old_path)
         exists = self.has_file(finding.file)
         sides = self._new_sides if finding.side == "new" else self.files
         files = [file for file in sides if file.path != DISMISSED or file.path == finding.file]  # it quotes findings
@@ -48,12 +49,16 @@ class CodeNow:
             probe = Finding(title="", file=finding.file, line=line, quote=f"{tracked.above}\n{finding.quote}")
             locator.check(probe)
             finding.line = probe.end_line if set(probe.flags) <= {UNTOUCHED} else line
+        was_gone = is_gone(finding)
         was_found, cause = NOT_FOUND not in finding.flags, finding.caused_by
         locator.check(finding, f"{moved.get(cause.file, cause.file)}:{cause.line}" if cause else "")
         if was_found and NOT_FOUND in finding.flags:
             finding.flags = [GONE if exists or not finding.file else FILE_GONE]
-        for said in finding.also_said:
-            if said.file == tracked.finding.file and said.line and line and finding.line:
+        if tracked.fixed and was_gone and finding.code and not finding.flags and finding.file == path:
+            tracked.fixed, tracked.cleared_by, tracked.due, finding.reason = False, [], True, "Its fix was undone."
+        for said in (said for said in finding.also_said if said.file == old_path):
+            said.file = finding.file
+            if said.line and line and finding.line:
                 said.line += finding.line - line
         tracked.due |= edited or tracked.file_hash != self.file_hash(finding.file)
         return tracked

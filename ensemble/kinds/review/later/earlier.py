@@ -79,7 +79,9 @@ def continuing(last: Memory, now: Memory, series: Series, code: CodeNow, *, cach
     going = [goes_on(each) for each in located]
     if not (same_work or any(going)) and not (same_branch and (series.narrowed or last.scope != now.scope)):
         return starting_anew(now)
-    renamed = {old: moved.get(new, new) for old, new in last.renamed.items()} | moved
+    paths = ((was.finding.file, each.finding.file) for was, each in zip(last.findings, located, strict=True))
+    renamed = {old: moved.get(new, new) for old, new in last.renamed.items()}
+    renamed |= {old: new for old, new in paths if old and new and old != new} | moved
     earlier = replace(
         starting_anew(now, last.last_number),
         run=last.run if same_work or any(going) else "",

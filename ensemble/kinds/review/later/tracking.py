@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from ensemble.kinds.review.dismissed_claims import Dismissal, DismissedClaim, apply_dismissals
+from ensemble.kinds.review.dismissed_claims import Dismissal, DismissedClaim, apply_dismissals, in_words
+from ensemble.kinds.review.later.code import is_gone
 from ensemble.kinds.review.later.joining import wording
 from ensemble.matching.grouping import same_place
-from ensemble.results import Answer, ChangeSummary, Finding, Place, Source, Tracked, is_kept
+from ensemble.results import Answer, ChangeSummary, Finding, Source, Tracked, Wording, is_kept
 
 _MOST_CLOSED = 50
 _MOST_WORDINGS = 5
@@ -34,7 +35,7 @@ def with_dismissals(
         if each.fixed:
             continue
         if key in covered and each.is_open and not each.reply:
-            spun_off += _far_claims(each)
+            spun_off += _uncovered_claims(each, dismissals)
         if reason := each.reply or covered.get(key):
             finding.standing, finding.reason, finding.dispute, each.cleared_by = "dismissed", reason, None, []
         elif each.declined:
@@ -43,15 +44,18 @@ def with_dismissals(
     return [*copies, *spun_off]
 
 
-def _far_claims(tracked: Tracked) -> list[Tracked]:
-    """Takes out the claims that a merge brought here from other places, which a dismissal does not cover."""
+def _uncovered_claims(tracked: Tracked, dismissals: Sequence[Dismissal]) -> list[Tracked]:
+    """Takes out the claims that a merge grouped with a dismissed finding, and that no dismissal was made for."""
     finding = tracked.finding
-    far = [
-        each
-        for each in finding.also_said
-        if each.file and not same_place(Place(file=each.file or "", line=each.line), finding)
-    ]
-    finding.also_said = [each for each in finding.also_said if each not in far]
+
+    def is_covered(said: Wording) -> bool:
+        claim = in_words(finding, said).model_copy(update={"sources": [Source(member="", index=0)]})
+        here = not said.file or same_place(claim, finding)
+        return here and (said.alike or bool(declined_sources(dismissals, [claim], None)))
+
+    others = [each for each in finding.also_said if not is_covered(each)]
+    finding.also_said = [each for each in finding.also_said if each not in others]
+    tracked.wordings = [each for each in tracked.wordings if each not in map(wording, others)]
     return [
         Tracked(
             finding=Finding(
@@ -62,7 +66,7 @@ def _far_claims(tracked: Tracked) -> list[Tracked]:
             wordings=[wording(each)],
             due=tracked.due,
         )
-        for each in far
+        for each in others
     ]
 
 
@@ -71,9 +75,7 @@ def kept(tracked: Sequence[Tracked]) -> list[Tracked]:
     # A failed member's harmless words are about that run, not about the code, which is read again.
     tracked = [each for each in tracked if not (each.finding.malformed and each.finding.severity == "low")]
     needed = [each for each in tracked if each.is_open or each.cleared_by or each.reply or each.declined]
-    rest = [
-        each for each in tracked if not (each.is_open or each.cleared_by or each.reply or each.declined or each.fixed)
-    ]
+    rest = [each for each in tracked if each not in needed and (not each.fixed or is_gone(each.finding))]
     return [*needed, *sorted(rest, key=lambda each: each.finding.number)[-_MOST_CLOSED:]]
 
 
