@@ -13,7 +13,7 @@ from ensemble.store.store import Store
 
 def find(name: str, folder: Path, kind: str = "") -> Run:
     with closing(Store()) as store:
-        run = find_of_kind(store, name, kind, folder) if kind else store.find(name, folder)
+        run = find_of_kind(store, name, kind, folder)
     if Path(run.folder) != Project.at(folder).root:
         raise UsageError(f"This project has no run '{name}'. Pass the id that `plan`, `review` or `ask` gave.")
     return run

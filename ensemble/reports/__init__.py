@@ -13,15 +13,18 @@ FORMATS: tuple[Format, ...] = get_args(Format)
 REVIEW_FORMATS = {"sarif": "SARIF", "codequality": "A Code Quality report"}
 
 
+def kind_for(format: str) -> str:
+    """The only kind of result that this format holds. Empty if it holds any."""
+    return "review" if format in REVIEW_FORMATS else "plan" if format == "tasks" else ""
+
+
 def check_format(format: str, kind: str) -> None:
     """Raise UsageError where a result of this kind has no such format. Call it before anything is spent."""
     if format not in FORMATS:
         raise UsageError(f"There is no format '{format}'. {did_you_mean(format, FORMATS)}")
-    if format in REVIEW_FORMATS and kind != "review":
-        name = REVIEW_FORMATS[format]
-        raise UsageError(f"{name} holds reviews only, and this is a {kind} result. Use markdown, json or html.")
-    if format == "tasks" and kind != "plan":
-        raise UsageError(f"The tasks format holds plans only, and this is a {kind} result. Use markdown, json or html.")
+    if (only := kind_for(format)) and kind != only:
+        name = REVIEW_FORMATS.get(format, f"The {format} format")
+        raise UsageError(f"{name} holds {only}s only, and this is a {kind} result. Use markdown, json or html.")
 
 
 def render(result: "Result", format: Format = "markdown", *, color: bool = False, width: int = 100) -> str:

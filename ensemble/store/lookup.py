@@ -7,9 +7,9 @@ from ensemble.store.store import Store
 
 
 def find_of_kind(store: Store, name: str, kind: str, cwd: Path = Path()) -> Run:
-    """Like `Store.find`, but "last" looks past that project's results of other kinds."""
+    """Like `Store.find`, but "last" looks past that project's results of other kinds. An empty `kind` is any."""
     found = store.find(name, cwd)
-    if name.strip().lower() != "last":
+    if not kind or name.strip().lower() != "last":
         return found
     return next((run for run in store.runs() if run.folder == found.folder and _may_be(store, run, kind)), found)
 

@@ -34,7 +34,9 @@ def test_last_is_the_newest_run_of_the_kind_that_is_needed(change, server):
     review(server)
     assert f"runs revise {planned}" in run_cli("runs", "revise", "last").stderr
     assert "Add the cache" in run_cli("review", *ONE, "--plan", "last", "--dry-run").stdout
+    assert "Add a cache" in run_cli("runs", "show", "--format", "tasks").stdout
     plan(server, "A newer task")
+    assert "The first price" in run_cli("runs", "show", "--format", "sarif").stdout
     assert "Dismissed: The first price" in run_cli("runs", "dismiss", "last", "1").stdout
 
 

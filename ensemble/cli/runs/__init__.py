@@ -26,10 +26,11 @@ from ensemble.cli.runs import dismiss, revise
 from ensemble.cli.runs.control import clear, merge, resume, stop, wait
 from ensemble.cli.runs.stats import stats
 from ensemble.common.wording import money
-from ensemble.reports import render_answers
+from ensemble.reports import kind_for, render_answers
 from ensemble.reports.text import one_line
+from ensemble.store.lookup import find_of_kind
 from ensemble.store.run import Run
-from ensemble.store.store import POLL_SECONDS, Store, load_result
+from ensemble.store.store import POLL_SECONDS, Store
 
 _SCREENFUL = 25
 _OUTCOME_CHARS = 24
@@ -70,7 +71,8 @@ def list_runs(limit: int | None, form: str) -> None:
 def show(run: str, member: str | None, answers: bool, **options: Any) -> None:
     """Print a run's result, in any format."""
     output = Output.take(options)
-    result = load_result(run)
+    with closing(Store()) as store:
+        result = store.load(find_of_kind(store, run, kind_for(output.format)))
     if answers or member:
         output.write(render_answers(result, output.format, member=member, **output.style))
     else:
