@@ -63,6 +63,8 @@ class Hearing:
         return [parsed.value for parsed in readings if parsed and not parsed.incomplete_reason]
 
     def _check_ruling(self, ruling: Ruling) -> None:
+        if all(claim.malformed for claim in self.docket.claims.values()):
+            return  # a member's leftover words may hold nothing to rule on
         groups = ruling.merged().groups
         real = [group for group in groups if self.docket.known(group.ids)]
         if not real and (ruling.needs_ids or any(group.ids for group in groups)):

@@ -146,6 +146,12 @@ def test_the_arbiter_rates_prose_in_any_language_and_cannot_remove_it(server, wo
     )
 
 
+def test_an_arbiter_need_not_rule_on_leftover_words(server):
+    script(server, {"alpha": CLEAN, "beta": "It looks fine to me.", "gamma": CLEAN}, {"groups": []})
+    code, result = run_json("review", *SEATS)
+    assert (code, [(seat["status"], seat["calls"]) for seat in result["mergers"]]) == (0, [("ok", 1)])
+
+
 def test_a_few_words_beside_findings_are_quoted_and_cost_no_call(server):
     script(server, f"{NIT}\nAnyone can pay nothing.")
     for _ in range(2):
