@@ -274,8 +274,9 @@ def _footer(page: Page, result: Result) -> None:
     page.lines += [page.paint("  ".join(row).rstrip(), "dim") for row in zip(*padded, strict=True)]
     page.gap()
     page.prose(words.provenance(result), "dim")
-    for label, command in words.next_commands(result).items():
-        page.rows((f"{label}:", "dim"), (command, "dim"))
+    commands = words.next_commands(result)
+    for label, command in commands.items():
+        page.rows((f"{label}:".ljust(max(map(len, commands)) + 1), "dim"), (command, "dim"))
 
 
 def _aligned(column: list[str]) -> list[str]:
