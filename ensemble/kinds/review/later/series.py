@@ -55,7 +55,8 @@ class Series:
         narrowed = bool(paths) or target.uncommitted or target.staged
         scope = digest(paths, target.uncommitted, target.staged, target.base)
         head = revisions.find(git, "HEAD") or ""
-        names = _RENAMED.findall(git.line("log", "-g", "--no-show-signature", "--format=%gs", branch, "--"))
+        reflog = git.line("log", "-g", "--no-show-signature", "--format=%gs", branch, "--") if head else ""
+        names = _RENAMED.findall(reflog)
         key, *former = (digest(str(repository), name, agent) for name in [branch, *names])
         return cls(key, scope, narrowed, base, head, git, branch, former, target.staged)
 
