@@ -84,7 +84,9 @@ class Trial:
         again = Books(self, lambda *question: None)
         code_again, healed = self._call(server, again)
         assert healed["status"] == "complete", f"a fault outlasted its run: {healed['problems']}"
-        assert code_again == int(self.kind == "review" and bool(self.finders)), "the next verdict is wrong"
+        # Unreadable words that blocked may name a defect, so the next review carries them on.
+        carried = any(each["malformed"] and each["blocking"] for each in result.get("findings", []))
+        assert code_again == int(self.kind == "review" and (bool(self.finders) or carried)), "the next verdict is wrong"
         assert not (books.answered - books.repaired) & again.answered, "a member was paid twice"
         assert books.repaired <= again.answered, "a doubtful answer was cached"
         twice = [text for model, text in again.rulings for m, t in books.rulings if m == model and t.startswith(text)]
