@@ -45,6 +45,11 @@ def read_text(path: Path, limit: int = limits.INPUT_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit))
 
 
+def lines_of(text: str) -> list[str]:
+    """Split text into lines as git does: a form feed or a Unicode separator does not end a line."""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
 def shipped(name: str) -> Path:
     """Locate a data folder, which is inside the package in a wheel and beside it in a checkout."""
     package = Path(__file__).parents[1]

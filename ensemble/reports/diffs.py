@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ensemble import limits
+from ensemble.common.files import lines_of
 from ensemble.common.wording import count
 from ensemble.results import ChangedFile, Finding, ReviewResult
 
@@ -48,7 +49,7 @@ class AnnotatedDiff:
 
 def rows(patch: str) -> Iterator[Row]:
     old = new = 0
-    for line in patch.removesuffix("\n").split("\n") if patch else []:
+    for line in lines_of(patch):
         if hunk := _HUNK.match(line):
             old, new = int(hunk[1]), int(hunk[2])
         if (mark := line[:1] or " ") not in "+- ":

@@ -82,10 +82,14 @@ def also_at(found: Finding) -> str:
     return "Also at: " + ", ".join(code_span(words.place(other)) for other in found.also_at) if found.also_at else ""
 
 
+def step_files(planned: Step) -> str:
+    return ", ".join(code_span(file) + " (new)" * (file in planned.new_files) for file in planned.files)
+
+
 def step(label: str, planned: Step, *, merged: bool = True) -> Blocks:
     yield f"### {inline(f'{label}. {planned.title}')}"
     yield detail(planned)
-    files = ", ".join(code_span(file) + " (new)" * (file in planned.new_files) for file in planned.files)
+    files = step_files(planned)
     several_lines = "\n" in planned.verify.strip()
     facts = {
         "Files": files,

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from ensemble.reports import markdown, words
-from ensemble.reports.text import block, code_span, inline
+from ensemble.reports.markdown import step_files
+from ensemble.reports.text import block, inline
 from ensemble.results import PlanResult, Step
 
 
@@ -25,7 +26,7 @@ def _blocks(plan: PlanResult) -> Iterator[str]:
 
 
 def _item(label: str, step: Step) -> str:
-    files = ", ".join(code_span(file) + " (new)" * (file in step.new_files) for file in step.files)
+    files = step_files(step)
     check = block(step.verify)
     facts = [
         files and f"Files: {files}",

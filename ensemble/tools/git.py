@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pydantic import Field
 
 from ensemble import limits
+from ensemble.common.files import lines_of
 from ensemble.repo.change.reading import never_read, read_edits
 from ensemble.repo.change.rules import Rules
 from ensemble.repo.git import revisions
@@ -12,7 +13,7 @@ from ensemble.repo.history import History
 from ensemble.repo.secrets.mask import withheld
 from ensemble.tools.context import RefusalError, ToolContext
 from ensemble.tools.grants import patterns
-from ensemble.tools.reading import ThreadedTool, clipped, lines_of, numbered_page, page
+from ensemble.tools.reading import ThreadedTool, clipped, numbered_page, page
 
 _COMMITS = 50
 _BLAMED_LINES = 200

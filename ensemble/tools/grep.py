@@ -8,11 +8,12 @@ import regex
 from pydantic import AliasChoices, Field
 
 from ensemble import limits
+from ensemble.common.files import lines_of
 from ensemble.repo.content import as_text, is_binary
 from ensemble.repo.notebooks import is_notebook, shown_text
 from ensemble.repo.secrets.mask import MARKER_WORDS
 from ensemble.tools.context import RefusalError, ToolContext, countdown
-from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, lines_of, page, results
+from ensemble.tools.reading import ThreadedTool, clipped, glob_matcher, page, results
 
 _LINE_CHARS = 300
 _CONTEXT_LINES = 25  # so that one match with its context always fits a page

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pydantic import AliasChoices, Field
 
 from ensemble import limits
+from ensemble.common.files import lines_of
 from ensemble.tools.context import PAGE_CHARS, RefusalError, ToolArguments, ToolContext, path_matcher
 
 _READ_LINES = 1_000
@@ -63,11 +64,6 @@ class LS(ThreadedTool):
             entries[path if end < 0 else path[: end + 1]] += 1
         named = [f"{entry} ({count})" if entry.endswith("/") else entry for entry, count in entries.items()]
         return _listing(context, named, self.offset)
-
-
-def lines_of(text: str) -> list[str]:
-    """Split text into lines as git does: a form feed or a Unicode separator does not end a line."""
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 def numbered_page(context: ToolContext, text: str, offset: int, limit: int = _READ_LINES) -> str:

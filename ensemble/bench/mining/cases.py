@@ -54,7 +54,7 @@ def mine(root: Path, since: datetime | None) -> list[Change]:
         if not case.bugs or (mined == case.mined and bug.file and all(bug.file != old.file for old in case.bugs)):
             case.bugs.append(bug)
     if not cases:
-        shallow = git.line("rev-parse", "--is-shallow-repository") == "true"
+        shallow = revisions.is_shallow(git)
         advice = (
             "Run `git fetch --unshallow`" if shallow else "Try an earlier --since" if since else "Write cases by hand"
         )

@@ -10,7 +10,7 @@ from ensemble.matching.repeats import alike_across_slices
 from ensemble.members.dispatch import Seat
 from ensemble.merging.hearing import Hearing, NoArbiterError, SliceMerge
 from ensemble.merging.outcome import Group
-from ensemble.results import SEVERITIES, Dispute, Finding, Opinion, Severity
+from ensemble.results import Dispute, Finding, Opinion, Severity, gravest
 
 DISPUTED = "Disputed: two or more members rate this as blocking, and no second model cleared it."
 _NOBODY = "There is no other model to ask. Name one with -m."
@@ -40,7 +40,7 @@ async def second_opinion(merge: SliceMerge, fail_on: Severity) -> SliceMerge:
 
 def _blocks(group: Group, findings: dict[str, Finding], fail_on: Severity) -> bool:
     rated = [findings[claim_id].severity for claim_id in group.ids if claim_id in findings]
-    severity = group.written.get("severity") or min(rated, key=SEVERITIES.index, default="low")
+    severity = group.written.get("severity") or gravest(rated or ["low"])
     return Finding(title="", standing=group.standing, severity=severity).blocks(fail_on)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from ensemble.common.wording import first_few
+from ensemble.common.wording import count, first_few
 from ensemble.errors import UsageError
 from ensemble.repo import snapshot
 from ensemble.repo.change.narrowing import Wanted
@@ -193,8 +193,8 @@ def _other_commits(git: Git, reviewed: str | None) -> list[str]:
     with suppress(UsageError):  # with no default branch there is nothing to count from
         if head := revisions.find(git, "HEAD"):
             name, base = revisions.branch_point(git, head)
-            if count := len(set(git.line("rev-list", f"{base}..{head}", "--").split()) - {reviewed}):
-                commits = "1 commit" if count == 1 else f"{count:,} commits"
+            if others := set(git.line("rev-list", f"{base}..{head}", "--").split()) - {reviewed}:
+                commits = count(len(others), "commit")
                 return [f"This review leaves out {commits} made since {name}. `ensemble review` alone covers all."]
     return []
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ensemble import limits
+from ensemble.common.files import lines_of
 from ensemble.errors import UsageError
 from ensemble.repo.diff.filechange import FileChange, Hunk, Line
 from ensemble.repo.diff.functions import with_whole_functions
@@ -47,7 +48,7 @@ def compare(comparisons: list[Comparison]) -> None:
 
 
 def _whole(mark: str, text: str) -> Iterable[Line]:
-    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
+    for number, line in enumerate(lines_of(text), 1):
         yield Line(mark, number if mark == "-" else None, number if mark == "+" else None, line.rstrip("\r"))
 
 

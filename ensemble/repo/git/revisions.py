@@ -67,7 +67,7 @@ def merge_base(git: Git, base_name: str, head: str) -> str:
     others = filter(None, copies) if re.fullmatch(_BRANCH, branch) else ()
     if found := git.line("merge-base", head, resolve(git, base_name), *others):
         return found
-    if _shallow(git):
+    if is_shallow(git):
         raise UsageError(f"This shallow clone lacks the history shared with {base_name}. Run `git fetch --unshallow`.")
     raise UsageError(
         f"The change shares no history with {base_name}. Pass the branch that it started from as --base,"
@@ -79,7 +79,7 @@ def parents(git: Git, commit: str) -> list[str]:
     """Read the parents from the commit object, since git hides them for the oldest commit of a shallow clone."""
     header = decode(git.run("cat-file", "commit", commit)).partition("\n\n")[0]
     found: list[str] = re.findall(r"^parent ([0-9a-f]+)$", header, re.MULTILINE)
-    if found and _shallow(git):
+    if found and is_shallow(git):
         try:
             git.run("cat-file", "-e", found[0])
         except GitError as error:
@@ -106,7 +106,7 @@ def _upstream(git: Git, branch: str) -> str:
     return followed if followed.endswith(f"/{branch}") else ""
 
 
-def _shallow(git: Git) -> bool:
+def is_shallow(git: Git) -> bool:
     return git.line("rev-parse", "--is-shallow-repository") == "true"
 
 
@@ -114,4 +114,4 @@ def _fetch(git: Git, name: str) -> str:
     branch = name.removeprefix("origin/")
     is_branch = re.fullmatch(_BRANCH, branch)
     refspec = f" {branch}:refs/remotes/origin/{branch}" if is_branch else ""
-    return f"git fetch{' --unshallow' if _shallow(git) else ''} origin{refspec}"
+    return f"git fetch{' --unshallow' if is_shallow(git) else ''} origin{refspec}"

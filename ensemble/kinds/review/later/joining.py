@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ensemble.errors import EnsembleError
+from ensemble.kinds.review.dismissed_claims import in_words
 from ensemble.kinds.review.later.blocks import digest
 from ensemble.kinds.review.later.code import is_gone
 from ensemble.kinds.review.later.recheck import docket_of
@@ -15,7 +16,7 @@ from ensemble.matching.repeats import resemblances
 from ensemble.merging.hearing import Hearing
 from ensemble.merging.outcome import Group
 from ensemble.reports.remembered import says_nothing_new
-from ensemble.results import SEVERITIES, Finding, Place, Tracked, Wording, is_kept
+from ensemble.results import SEVERITIES, Finding, Place, Tracked, Wording, gravest, is_kept
 
 
 def wording(said: Finding | Wording) -> str:
@@ -77,7 +78,7 @@ def joined(old: Tracked, new: Tracked) -> Tracked:
 
     sources = now.sources if same_claims and not now.repeats and is_kept(now) else [*was.sources, *now.sources]
     if now.standing == "confirmed" and now.code:  # ruled on the code as it is now, so it needs no recheck
-        severity = min(was.severity, now.severity, key=SEVERITIES.index)
+        severity = gravest([was.severity, now.severity])
         sources = [*now.sources, *(source for source in sources if source not in now.sources)]
         lead, other, due, update = now, was, False, own | {"severity": severity}
     else:
@@ -134,8 +135,7 @@ async def _placed(hearing: Hearing, earlier: list[Finding], new: list[Finding]) 
 
 def _voices(finding: Finding) -> list[Finding]:
     """The finding in each member's words."""
-    fields = {"title", "detail", "fix", "file", "line"}
-    return [finding, *(finding.model_copy(update=each.model_dump(include=fields)) for each in finding.also_said)]
+    return [finding, *(in_words(finding, each) for each in finding.also_said)]
 
 
 def _wordings(finding: Finding) -> list[Wording]:

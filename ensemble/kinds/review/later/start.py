@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ensemble.kinds import Briefing
+from ensemble.kinds.review.findings import claims_by_source
 from ensemble.kinds.review.later.blocks import digest
 from ensemble.kinds.review.later.code import CodeNow
 from ensemble.kinds.review.later.earlier import Earlier, continuing, starting_anew
@@ -50,7 +51,7 @@ def merging_again(kind: LaterReview, review: ReviewResult, *, remembers: bool) -
     """
     kind = _following_renames(kind, review.memory.renamed if review.memory else {})
     remembered = {each.finding.number: each for each in review.memory.findings} if review.memory else {}
-    claims = {source: claim for answer in review.answers for claim in answer.findings for source in claim.sources}
+    claims = claims_by_source(review.answers)
     tracked = []
     for finding in [*review.findings, *review.fixed]:
         each = remembered.pop(finding.number, None) or Tracked(finding=finding)
