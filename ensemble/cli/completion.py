@@ -7,7 +7,6 @@ from pathlib import Path
 
 import click
 
-from ensemble.common.project import Project
 from ensemble.errors import UsageError
 
 Completer = Callable[[click.Context, click.Parameter | None, str], list[str]]
@@ -36,6 +35,7 @@ def strategies() -> Iterable[str]:
 
 @_offering
 def panels() -> Iterable[str]:
+    from ensemble.common.project import Project
     from ensemble.config import load_settings
     from ensemble.models.panels import panels
 
@@ -51,6 +51,7 @@ def severities() -> Iterable[str]:
 
 @_offering
 def runs() -> Iterable[str]:
+    from ensemble.common.project import Project
     from ensemble.store.store import Store
 
     root = Project.at(Path.cwd()).root

@@ -68,6 +68,7 @@ class _Draft:
     reviewed_commit: Snapshot | None
     contents: dict[str, bytes | None] = field(default_factory=dict)
     splices: dict[str, list[Splice]] = field(default_factory=dict)
+    reviewed: dict[str, ReviewedFile] = field(default_factory=dict)
 
     def settle(self, finding: Finding, fix: Fix) -> bool:
         """Do what needs no model. False if the finding is left for one."""
@@ -120,7 +121,9 @@ class _Draft:
         return self._content(path) is not None and any(map(self._file(path).overwrites_new_work, splices))
 
     def _file(self, path: str) -> ReviewedFile:
-        return ReviewedFile.of(path, self.review, self.reviewed_commit, self._content(path) or b"")
+        if path not in self.reviewed:
+            self.reviewed[path] = ReviewedFile.of(path, self.review, self.reviewed_commit, self._content(path) or b"")
+        return self.reviewed[path]
 
     def _content(self, path: str) -> bytes | None:
         if path not in self.contents:

@@ -83,14 +83,15 @@ def _by_entry(data: dict[str, Any]) -> list[str]:
 def missing_from(answer: dict[str, Any], said: Iterable[str], also: Iterable[str] = ()) -> list[str]:
     """Returns the passages that no entry repeats. A repeat has the title, severity and two thirds of the words."""
     texts = {*_by_entry(answer), *also}
-    entries = [_words(text) for text in texts]
+    others = [passage for passage in dict.fromkeys(said) if passage not in texts]
+    entries = [_words(text) for text in texts] if others else []
 
     def repeated(passage: str) -> bool:
         words, titles = _words(passage), " ".join(title for _, title in ENTRY_NAME.findall(passage))
         vital = _words(titles) | (words & {"critical", "high", "confirmed"})
         return any(vital <= entry and 3 * len(words & entry) >= 2 * len(words) > 0 for entry in entries)
 
-    return [passage for passage in dict.fromkeys(said) if passage not in texts and not repeated(passage)]
+    return [passage for passage in others if not repeated(passage)]
 
 
 def names_a_claim(said: Iterable[str]) -> bool:

@@ -59,6 +59,8 @@ def estimate(prepared: Prepared) -> list[Usage]:
     models = [seat.model for seat in panel.seats]
     readers = prepared.readers
     calls = [estimate_call(readers[0], n) for n in [text.prompt_tokens(readers) for text in prepared.setup.free_texts]]
+    if not prepared.models:
+        return calls
     if not isinstance(panel, Members):
         for index in range(len(panel.slices)):
             said = estimate_tokens("".join(answer.model_dump_json() for answer in panel.answers_to(index)))

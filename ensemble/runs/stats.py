@@ -74,9 +74,10 @@ class _Ledger:
 
     def add(self, review: ReviewResult, folder: str, dismissals: Sequence[Dismissal]) -> None:
         models = {report.name: _model(report) for report in review.members}
+        by_source = claims_by_source(review.answers)
         claims = {
             source: _Claim(folder, models.get(source.member, source.member), claim.file, claim.line, claim.title)
-            for source, claim in claims_by_source(review.answers).items()
+            for source, claim in by_source.items()
         }
         for finding in [*review.findings, *review.fixed]:
             key = _key(finding)
@@ -87,7 +88,7 @@ class _Ledger:
         self.fixed.update(*(self._claims[_key(finding)] for finding in review.fixed))
         self.dismissed.update(*(self._claims[_key(finding)] for finding in replied))
         # A finding is dismissed after its review, so the stored result does not show it.
-        said = [claim.model_copy() for claim in claims_by_source(review.answers).values()]
+        said = [claim.model_copy() for claim in by_source.values()]
         ruled = apply_dismissals(dismissals, said, review.answers, review.change)
         self.dismissed |= {claims[each.sources[0]] for each in ruled if each.standing == "dismissed"}
 

@@ -41,7 +41,7 @@ def findings_now(review: ReviewResult, cwd: Path) -> list[Finding]:
     own = {entry.digest for entry in own_dismissals(cwd)}
     return [
         each.model_copy(update={"standing": "dismissed"})
-        if Dismissal.made_for(each, review, "").digest in own
+        if own and Dismissal.made_for(each, review, "").digest in own
         else each
         for each in review.findings
     ]

@@ -18,7 +18,7 @@ from ensemble.kinds.review.second_opinion import rated_blocking_by_two
 from ensemble.merging.docket import Docket
 from ensemble.merging.hearing import Hearing, SliceMerge
 from ensemble.merging.outcome import Group
-from ensemble.results import SEVERITIES, Answer, BaseResult, Finding, Memory, Problem, ReviewResult, Tracked
+from ensemble.results import Answer, BaseResult, Finding, Memory, Problem, ReviewResult, Tracked, gravest
 
 _SHOWN_DISMISSALS = 20
 
@@ -84,7 +84,7 @@ class LaterReview(ReviewKind):
             if not each.finding.number:
                 last += 1
                 each.finding.number, each.finding.since = last, each.finding.since or common.id
-        review = super().assemble(common, merges)
+        review = super().assemble(common, [])  # no merges, as their findings are among the tracked ones
         unchecked = f"`vote` makes no ruling, so {count(self.missed, 'earlier finding')} cannot be ruled fixed."
         waiting = sum(each.is_open for each in self.earlier.aside)
         elsewhere = f"Not shown: {count(waiting, 'earlier open finding')}, on code outside this change."
@@ -136,7 +136,7 @@ class LaterReview(ReviewKind):
             for each in found:
                 rated = [claims[source].severity for source in each.finding.sources if repr(source) in shared]
                 if rated and not (each.declined or each.blocks(self.fail_on)):
-                    each.cleared_by, each.rated = arbiters or ["the strategy"], min(rated, key=SEVERITIES.index)
+                    each.cleared_by, each.rated = arbiters or ["the strategy"], gravest(rated)
         return found
 
     def _memory(self, common: BaseResult, tracked: Sequence[Tracked], last_number: int) -> Memory | None:
