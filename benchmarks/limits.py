@@ -85,7 +85,7 @@ TRIALS = {
         _MERGE,
         "limit of 50 MB",
     ),
-    "findings": Trial("Findings in a file", limits.IMPORTED_CLAIMS, _findings, _MERGE, "10,000 findings"),
+    "findings": Trial("Findings in a file", limits.IMPORTED_CLAIMS, _findings, _MERGE, "limit of 10,000 findings"),
     "markdown": Trial(
         "Markdown of open brackets",
         limits.MARKDOWN_ANSWER_CHARS,
@@ -96,7 +96,7 @@ TRIALS = {
     "nested": Trial(
         "Lines of nested Markdown",
         limits.MARKDOWN_ANSWER_LINES,
-        lambda size: "- Deep\n" + "".join(f"  {'  ' * (n % 15)}- more\n" for n in range(size - 1)),
+        lambda size: "- [medium] Deep\n" + "".join(f"  {'  ' * (n % 15)}- more\n" for n in range(size - 1)),
         _MERGE,
         "50,000 lines",
     ),
